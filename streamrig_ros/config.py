@@ -1,0 +1,173 @@
+"""Every setting, once. The ROS parameters, `--set`, the validation and the table in the docs all come from here."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+
+from streamrig_ros.errors import InputError
+from streamrig_ros.files import read_yaml
+
+T = TypeVar("T")
+Names = tuple[str, ...]
+
+
+def _setting(default: T, doc: str, *, choices: Names = (), within: tuple[float, float] | None = None) -> T:
+    return field(default=default, metadata={"doc": doc, "choices": choices, "within": within})
+
+
+@dataclass(frozen=True)
+class Config:
+    """Values may also be given as a user types them: `"3"` for 3, `"a,b"` for a list. Bad ones raise InputError."""
+
+    # Cameras and frames
+    image_topics: Names = _setting((), "Raw or compressed image topics; the first is cam0. Empty: read `rig`.")
+    camera_info_topics: Names = _setting((), "One for each image topic. Empty: each image topic's sibling.")
+    camera_frames: Names = _setting((), "Each camera's optical frame. Empty: the images' `frame_id`.")
+    calibration: Names = _setting((), "A Kalibr camchain, which beats TF and camera_info; a URDF; or both.")
+    urdf: str = _setting("", "A URDF file, read in place of `/robot_description`.")
+    rectified: str = _setting(
+        "auto",
+        "Whether images are rectified (P) or raw (K, D). `auto`: rectified if the topic has `rect` in its name.",
+        choices=("auto", "true", "false"),
+    )
+    base_frame: str = _setting("", "The frame whose pose is given. Empty: `base_link` in the node, cam0 offline.")
+    odom_frame: str = _setting("odom", "The fixed frame, which starts where the base does.")
+    publish_tf: bool = _setting(True, "Broadcast `odom_frame` to `base_frame`.")
+
+    # Estimation
+    estimator: str = _setting(
+        "auto", "`auto`: `streamrig` with a model, `geometric` without.", choices=("auto", "geometric", "streamrig")
+    )
+    allow_unscaled: bool = _setting(False, "Publish translation even when its scale is unknown.")
+    max_speed_m_s: float = _setting(60.0, "A faster step is refused as a tracking error.", within=(0.01, 1000))
+    max_turn_deg_s: float = _setting(720.0, "A faster turn is refused as a tracking error.", within=(1, 10_000))
+    threads: int = _setting(0, "Cap on the threads of OpenCV, BLAS and torch. 0: no cap.", within=(0, 1024))
+
+    # The network
+    model: str = _setting("", "`nclt`, `kitti360`, or the path of a back-end `.pth` file.")
+    frontend: str = _setting("facebook/map-anything-v1", "A Hugging Face name, a folder or a weights file.")
+    protocol: str = _setting(
+        "live", "`paper` repeats the authors' evaluation; `live` suits a robot.", choices=("live", "paper")
+    )
+    block_rigs: int = _setting(0, "Rigs in a block, with its anchor (N). 0: the model's.", within=(0, 256))
+    rig_stride: int = _setting(0, "`paper`: use every n-th rig. 0: the model's.", within=(0, 1000))
+    spacing_s: float = _setting(0.0, "`live`: time between the rigs that are kept. 0: the model's.", within=(0, 60))
+    device: str = _setting("auto", "`cpu`, `cuda` or `cuda:N`. `auto`: a GPU if there is one.")
+    precision: str = _setting(
+        "auto",
+        "Of the matrix products. `auto`: 16 bits where the hardware has them, but float32 for `paper` on a CPU.",
+        choices=("auto", "float32", "bfloat16", "float16"),
+    )
+
+    # The node
+    autostart: bool = _setting(True, "Configure and activate without a lifecycle manager.")
+    queue_rigs: int = _setting(
+        8, "Rigs that may wait for the estimator before the oldest is dropped.", within=(1, 1000)
+    )
+    sync_tolerance_ms: float = _setting(
+        0.0, "Largest spread of stamps in a rig. 0: just under half the frame period, at most 50.", within=(0, 1000)
+    )
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+        if self.block_rigs == 1:
+            raise InputError("block_rigs: a block holds its anchor and at least one more rig. Set 2 or more.")
+        if self.estimator == "streamrig" and not self.model:
+            raise InputError("estimator streamrig needs a model. Set model to nclt, kitti360 or a .pth file.")
+        if len(set(self.image_topics)) < len(self.image_topics):
+            raise InputError("image_topics names a topic twice. Give each camera's topic once.")
+        for name in ("camera_info_topics", "camera_frames"):
+            if self.image_topics and (count := len(getattr(self, name))) not in (0, len(self.image_topics)):
+                raise InputError(
+                    f"{name} has {count} entries for {len(self.image_topics)} image_topics. Give one each."
+                )
+        if not self.odom_frame or self.odom_frame == self.base_frame:
+            raise InputError("odom_frame is empty or the same as base_frame. Give it a name of its own.")
+
+    @property
+    def uses_network(self) -> bool:
+        return self.estimator == "streamrig" or (self.estimator == "auto" and bool(self.model))
+
+    @property
+    def verbatim(self) -> bool:
+        """Whether the network's poses go out untouched, which needs every rig to reach it."""
+        return self.uses_network and self.protocol == "paper"
+
+    @staticmethod
+    def from_mapping(values: Mapping[str, Any]) -> Config:
+        names = [setting.name for setting in fields(Config)]
+        for name in values:
+            if name not in names:
+                close = difflib.get_close_matches(str(name), names, n=1)
+                fix = f"Did you mean '{close[0]}'?" if close else f"The settings are: {', '.join(names)}."
+                raise InputError(f"unknown setting '{name}'. {fix}")
+        return Config(**values)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The settings in a YAML file: plain `name: value` lines, or a ROS parameter file."""
+    values = read_yaml(path)
+    nodes = {name: entry for name, entry in values.items() if isinstance(entry, dict) and "ros__parameters" in entry}
+    if nodes:
+        ours = [name for name in nodes if str(name).rpartition("/")[2] in ("**", "*", "streamrig")]
+        if not ours:
+            raise InputError(
+                f"{path}: has no parameters for the node `streamrig`. Put them under `streamrig` or `/**`."
+            )
+        values = {key: value for name in ours for key, value in (nodes[name]["ros__parameters"] or {}).items()}
+    values.pop("use_sim_time", None)
+    return values
+
+
+def describe(setting: Field[Any]) -> str:
+    """What a setting accepts."""
+    if choices := setting.metadata["choices"]:
+        return "one of " + ", ".join(choices)
+    if within := setting.metadata["within"]:
+        return f"{'a whole' if isinstance(setting.default, int) else 'a'} number from {within[0]} to {within[1]}"
+    return {bool: "true or false", str: "text", tuple: "a list of names"}[type(setting.default)]
+
+
+def _checked(setting: Field[Any], given: Any) -> Any:
+    try:
+        value = _converted(type(setting.default), given)
+        choices, within = setting.metadata["choices"], setting.metadata["within"]
+        if choices:
+            value = value.lower()
+        if (not choices or value in choices) and (not within or within[0] <= value <= within[1]):
+            return value
+    except (ValueError, TypeError, yaml.YAMLError):
+        pass
+    shown = repr(given) if isinstance(given, (str, int, float)) else f"this {type(given).__name__}"
+    raise InputError(f"{setting.name} cannot be {shown}. Give {describe(setting)}.")
+
+
+def _converted(kind: type, value: Any) -> Any:
+    if kind is tuple:
+        if isinstance(value, (str, Path)) or value is None:
+            text = _converted(str, value)
+            value = yaml.safe_load(text) if text.startswith("[") else text.split(",")
+        if not isinstance(value, (list, tuple)):
+            raise TypeError
+        return tuple(name for item in value if (name := _converted(str, item)))
+    if isinstance(value, (list, tuple, dict)):
+        raise TypeError
+    if kind is str:
+        return "" if value is None else str(value).strip()
+    if kind is bool:
+        value = yaml.safe_load(value) if isinstance(value, str) else value
+        if value not in (True, False):
+            raise ValueError
+        return bool(value)
+    number = float(value)
+    if isinstance(value, bool) or not math.isfinite(number) or (kind is int and not number.is_integer()):
+        raise ValueError
+    return kind(number)

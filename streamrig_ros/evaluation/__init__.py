@@ -1,0 +1,1 @@
+"""Trajectory files and their errors against the truth."""

@@ -1,0 +1,1 @@
+"""Poses, lenses, the rig and the frame tree."""

@@ -1,0 +1,55 @@
+"""The rig, and what it saw at one instant."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.pose import Pose
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """`T_cam0_cam` is the pose of this camera's optical frame in that of the rig's first camera."""
+
+    name: str
+    lens: Lens
+    T_cam0_cam: Pose = field(default_factory=Pose)
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """Cameras fixed to each other. A source hands out one object for as long as its calibration holds."""
+
+    cameras: tuple[Camera, ...]
+
+    @staticmethod
+    def of(cameras: Sequence[Camera]) -> Rig:
+        """From cameras posed in any common frame. The first becomes the reference, with the exact identity."""
+        first, *others = cameras
+        T_cam0_common = first.T_cam0_cam.inverse()
+        moved = (replace(camera, T_cam0_cam=T_cam0_common @ camera.T_cam0_cam) for camera in others)
+        return Rig((replace(first, T_cam0_cam=Pose()), *moved))
+
+    def __len__(self) -> int:
+        return len(self.cameras)
+
+
+@dataclass(frozen=True, eq=False)
+class StampedImage:
+    """`pixels` is uint8: grey [H, W] or RGB [H, W, 3]."""
+
+    stamp_ns: int
+    pixels: Array
+
+
+@dataclass(frozen=True, eq=False)
+class RigFrame:
+    """What the cameras saw at one instant. A camera that missed it has None."""
+
+    stamp_ns: int
+    images: tuple[StampedImage | None, ...]
+    rig: Rig
+    T_base_cam0: Pose = field(default_factory=Pose)

@@ -1,0 +1,1 @@
+"""The StreamRig network and its files."""

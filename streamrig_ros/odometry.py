@@ -1,0 +1,114 @@
+"""The pipeline that the node and the command line share: rigs in, the base's state out."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.config import Config
+from streamrig_ros.errors import InputError
+from streamrig_ros.estimators.base import Estimator, Motion
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.rig import RigFrame
+from streamrig_ros.state import Health, State
+
+_log = logging.getLogger(__name__)
+
+_NO_SCALE = "the rig is moving and its scale is not known. Add an overlapping camera or a model, or set allow_unscaled"
+
+
+class Odometry:
+    """Asks an estimator for the rig's motion, and keeps the base's pose continuous and plausible."""
+
+    def __init__(self, estimator: Estimator, config: Config) -> None:
+        self.estimator = estimator
+        self.breaks = 0
+        """How often tracking started afresh, so that the motion in between is a guess."""
+        self._config = config
+        self._measured: State | None = None  # as of the last motion
+        self._last: State | None = None  # as of the last rig
+        self._placement: tuple[Pose, Array] | None = None
+        self._scale_seen = False
+        if config.threads:  # The estimator has loaded its libraries by now.
+            cv2.setNumThreads(config.threads)
+            threadpool_limits(config.threads)
+
+    def track(self, frame: RigFrame) -> State | None:
+        """The state at this rig, or None for a rig that the paper's protocol skips."""
+        state, problem = self._resume(frame), ""
+        motions = self.estimator.step(frame)
+        if self._config.verbatim and not motions:
+            return None
+        unscaled = self._last is not None and self._last.health is Health.UNSCALED and not motions
+        for motion in motions:
+            if fault := self._implausible(motion):
+                self.estimator.restart()
+                problem = fault
+                break
+            if motion.start_ns > state.stamp_ns:
+                self.breaks += 1
+                problem = "tracking started afresh; the motion since it was lost is a guess"
+            if not motion.scaled:
+                unscaled, problem = not self._scale_seen, _NO_SCALE
+            self._scale_seen |= motion.scaled and motion.T_start_end.distance_m > 0
+            state = state.advanced(motion, frame.T_base_cam0, translate=motion.scaled or self._config.allow_unscaled)
+        problem = self.estimator.problem or problem
+        health = Health.UNSCALED if unscaled else Health.LOST if problem else Health.TRACKING
+        self._measured = state
+        self._last = replace(state.at(frame.stamp_ns), health=health, problem=problem)
+        return self._last
+
+    def publishable(self, state: State) -> bool:
+        """TF has no covariance, so a translation of unknown scale cannot be flagged, only withheld."""
+        return state.health is not Health.UNSCALED or self._config.allow_unscaled
+
+    def set_pose(self, T_odom_base: Pose, covariance: Array) -> None:
+        """Declare where the base was at the last rig, or will be at the first. Tracking goes on."""
+        self._placement = T_odom_base, covariance
+
+    def reset(self) -> None:
+        """Forget everything: the next rig is the first."""
+        self.estimator.restart()
+        self._measured = self._last = self._placement = None
+        self._scale_seen = False
+
+    def _resume(self, frame: RigFrame) -> State:
+        """The state that this rig's motions continue from."""
+        state, last = self._measured, self._last
+        if state is None or last is None:
+            state = last = State(frame.stamp_ns, frame.T_base_cam0)
+        elif frame.stamp_ns <= last.stamp_ns:
+            _log.warning(
+                "The clock stepped back %.3f s; tracking starts afresh.", (last.stamp_ns - frame.stamp_ns) / 1e9
+            )
+            self.estimator.restart()
+            self.breaks += 1
+            state = last = replace(last, stamp_ns=frame.stamp_ns, T_base_cam0=frame.T_base_cam0)
+        if self._placement:
+            (T_odom_base, covariance), self._placement = self._placement, None
+            state = state.placed(T_odom_base @ last.T_odom_base.inverse() @ state.T_odom_base, covariance)
+        return state
+
+    def _implausible(self, motion: Motion) -> str:
+        step, seconds = motion.correction @ motion.T_start_end, (motion.end_ns - motion.start_ns) / 1e9
+        if not (
+            np.isfinite(step.matrix).all() and np.isfinite(motion.covariance).all() and np.linalg.det(step.R) > 0.5
+        ):
+            if self._config.verbatim:
+                raise InputError(
+                    f"{self._config.model}: the output is no pose. Check the weights, or set precision=float32."
+                )
+            return "the estimator's output is no pose"
+        if self._config.verbatim:
+            return ""
+        # The constant terms allow for noise and corrections, which do not shrink with the time between rigs.
+        if motion.scaled and step.distance_m > 0.2 + self._config.max_speed_m_s * seconds:
+            return f"refused a step of {step.distance_m:.1f} m in {seconds:.2f} s (max_speed_m_s)"
+        if step.angle_deg > 2 + self._config.max_turn_deg_s * seconds:
+            return f"refused a turn of {step.angle_deg:.0f} degrees in {seconds:.2f} s (max_turn_deg_s)"
+        return ""

@@ -1,0 +1,1 @@
+"""Stored rigs, read and written without ROS."""

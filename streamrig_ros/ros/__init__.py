@@ -1,0 +1,1 @@
+"""The node and the replayer. Nothing outside this package imports ROS."""

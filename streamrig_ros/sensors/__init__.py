@@ -1,0 +1,1 @@
+"""From what cameras and calibration files give, to rigs of decoded images."""

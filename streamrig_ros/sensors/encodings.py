@@ -1,0 +1,101 @@
+"""From the bytes of image messages and files to uint8 pixels: grey [H, W] or RGB [H, W, 3]."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.errors import InputError
+
+# ROS names a Bayer pattern by its first 2x2 cell; OpenCV, by the cell one pixel down and right.
+_BAYER = {
+    "rggb": cv2.COLOR_BayerBG2RGB,
+    "bggr": cv2.COLOR_BayerRG2RGB,
+    "gbrg": cv2.COLOR_BayerGR2RGB,
+    "grbg": cv2.COLOR_BayerGB2RGB,
+}
+_ORDERS = {
+    "mono": (1, None),
+    "rgb": (3, None),
+    "bgr": (3, cv2.COLOR_BGR2RGB),
+    "rgba": (4, cv2.COLOR_RGBA2RGB),
+    "bgra": (4, cv2.COLOR_BGRA2RGB),
+} | {f"bayer_{pattern}": (1, conversion) for pattern, conversion in _BAYER.items()}
+
+# For each encoding: bytes in a value, values in a pixel, and the conversion to RGB.
+_PACKED: dict[str, tuple[int, int, int | None]] = {
+    **{f"{order}{8 * size}": (size, *layout) for order, layout in _ORDERS.items() for size in (1, 2)},
+    **dict.fromkeys(("uyvy", "yuv422"), (1, 2, cv2.COLOR_YUV2RGB_UYVY)),
+    **dict.fromkeys(("yuyv", "yuv422_yuy2"), (1, 2, cv2.COLOR_YUV2RGB_YUYV)),
+    "8uc1": (1, 1, None),
+    "8uc3": (1, 3, cv2.COLOR_BGR2RGB),
+}
+_PLANAR = ("nv12", "nv21", "nv24")
+
+
+def decode_message(message: Any, source: str) -> Array:
+    """A `sensor_msgs/Image` or `CompressedImage`, or any object with the same fields."""
+    if hasattr(message, "format"):
+        return decode_compressed(message.data, source, message.format)
+    try:
+        return _decode_raw(message)
+    except (ValueError, cv2.error) as error:
+        shape = f"{message.width}x{message.height} {message.encoding} with step {message.step}"
+        raise InputError(f"{source}: {len(message.data)} bytes cannot be {shape}. Check the camera driver.") from error
+    except KeyError as error:
+        known = ", ".join([*_PACKED, *_PLANAR])
+        raise InputError(f"{source}: cannot decode '{message.encoding}'. Publish one of {known}.") from error
+
+
+def decode_compressed(data: Any, source: str, image_format: str = "") -> Array:
+    """The bytes of a JPEG, PNG or other image file. `image_format` is that of a `CompressedImage`."""
+    try:
+        # Unchanged, because a calibration describes the sensor's rows, whatever EXIF says is up.
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        pixels = None
+    if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{source}: not a readable 8- or 16-bit image; it may be cut off. Replace or remove it.")
+    pixels = _to_8_bits(pixels)
+    if pixels.ndim == 3:
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    # compressed_image_transport leaves a Bayer mosaic as it is, and names it first in the format.
+    mosaic = _BAYER.get(image_format[6:10]) if image_format.startswith("bayer_") else None
+    return pixels if mosaic is None else cv2.cvtColor(pixels, mosaic)
+
+
+def _decode_raw(message: Any) -> Array:
+    encoding, width, height, step = message.encoding.lower(), message.width, message.height, message.step
+    data = np.frombuffer(message.data, np.uint8)
+    if not width or not height:
+        raise ValueError
+    if encoding in _PLANAR:
+        return _decode_planar(data, encoding, width, height, step)
+    size, channels, conversion = _PACKED[encoding]
+    rows = data[: height * step].reshape(height, step)[:, : width * channels * size]
+    values = np.ascontiguousarray(rows).view(f"{'>' if message.is_bigendian else '<'}u{size}")
+    pixels = _to_8_bits(values.reshape((height, width, channels) if channels > 1 else (height, width)))
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def _decode_planar(data: Array, encoding: str, width: int, height: int, step: int) -> Array:
+    """A plane of luma, then one of interleaved chroma."""
+    if encoding != "nv24":
+        planes = data[: height * 3 // 2 * step].reshape(height * 3 // 2, step)[:, :width]
+        return cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_NV12 if encoding == "nv12" else cv2.COLOR_YUV2RGB_NV21)
+    luma = data[: height * step].reshape(height, step)[:, :width]
+    chroma = data[height * step : 3 * height * step].reshape(height, 2 * step)[:, : 2 * width]
+    # OpenCV has no video-range 4:4:4 conversion. Each pixel, doubled, is a YUYV pair.
+    pairs = np.stack([luma, chroma[:, ::2], luma, chroma[:, 1::2]], axis=-1).reshape(height, 2 * width, 2)
+    return np.ascontiguousarray(cv2.cvtColor(pairs, cv2.COLOR_YUV2RGB_YUYV)[:, ::2])
+
+
+def _to_8_bits(pixels: Array) -> Array:
+    if pixels.itemsize == 1:
+        return pixels
+    # Many drivers put 10 or 12 bits in the low end of 16, which a plain shift would turn black.
+    bits = next(bits for bits in (10, 12, 14, 16) if int(pixels.max()) >> bits == 0)
+    return (pixels >> (bits - 8)).astype(np.uint8)

@@ -1,0 +1,131 @@
+"""Kalibr's camchain files."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from streamrig_ros.errors import InputError
+from streamrig_ros.files import read_yaml
+from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.rig import Camera, Rig
+
+# Kalibr's `camera_model` lists its parameters before fx fy cx cy; its `distortion_model`, as the coefficients.
+_CAMERA_MODELS = {"pinhole": "pinhole", "omni": "omni", "ds": "double_sphere", "eucm": "extended_unified"}
+_FISHEYES = {"equidistant": "equidistant", "equi": "equidistant", "fov": "fov"}
+_PLANAR = ("radtan", "plumb_bob", "rational_polynomial", "none")
+
+
+@dataclass(frozen=True)
+class Camchain:
+    """`topics` has each camera's `rostopic`, or an empty string."""
+
+    path: Path
+    rig: Rig
+    topics: tuple[str, ...]
+
+
+def read_camchain(path: Path) -> Camchain:
+    document = read_yaml(path)
+    names = sorted((name for name in document if re.fullmatch(r"cam\d+", str(name))), key=lambda name: int(name[3:]))
+    if not names:
+        raise InputError(f"{path}: has no `cam0`, so it is not a Kalibr camchain. Give Kalibr's *-camchain.yaml.")
+    cameras: list[Camera] = []
+    for index, name in enumerate(names):
+        try:
+            T_cam0_cam = Pose()
+            if index:
+                previous = names[index - 1]
+                adjacent = int(name[3:]) == int(previous[3:]) + 1
+                T_cam0_cam = cameras[-1].T_cam0_cam @ _link(document[previous], document[name], adjacent)
+            cameras.append(Camera(name, _lens(document[name]), T_cam0_cam))
+        except KeyError as error:
+            raise InputError(f"{path}: {name} has no {error}. Add it, as Kalibr writes it.") from error
+        except (ValueError, TypeError, AttributeError, OverflowError) as error:
+            raise InputError(f"{path}: {name}: {error}. Correct that camera's entry.") from error
+    return Camchain(path, Rig(tuple(cameras)), tuple(str(document[name].get("rostopic") or "") for name in names))
+
+
+def camchain_text(rig: Rig) -> str:
+    """The file that `read_camchain` turns into this rig, with its cameras named cam0, cam1 and so on."""
+    chain = {}
+    for index, camera in enumerate(rig.cameras):
+        entry = _lens_entry(camera.lens)
+        if index:
+            entry["T_cn_cnm1"] = (camera.T_cam0_cam.inverse() @ rig.cameras[index - 1].T_cam0_cam).matrix.tolist()
+        chain[f"cam{index}"] = entry | {"rostopic": f"/cam{index}/image_raw"}
+    return yaml.safe_dump(chain, default_flow_style=None, sort_keys=False, width=120)
+
+
+def _lens(entry: dict[str, Any]) -> Lens:
+    intrinsics = _numbers(entry, "intrinsics")
+    size = _numbers(entry, "resolution")
+    if len(intrinsics) < 4 or len(size) != 2:
+        raise ValueError("`intrinsics` must end with fx, fy, cx, cy, and `resolution` must be [width, height]")
+    kind, distortion_model = str(entry["camera_model"]).lower(), str(entry["distortion_model"]).lower()
+    distortion = () if distortion_model == "none" else _numbers(entry, "distortion_coeffs")
+    if kind not in _CAMERA_MODELS:
+        raise ValueError(f"camera_model '{kind}' is none of {', '.join(_CAMERA_MODELS)}")
+    model, parameters = _CAMERA_MODELS[kind], intrinsics[:-4]
+    if distortion_model in _FISHEYES and kind == "pinhole":
+        model, parameters, distortion = _FISHEYES[distortion_model], parameters + distortion, ()
+    elif distortion_model not in _PLANAR:
+        raise ValueError(f"distortion_model '{distortion_model}' is not supported with camera_model '{kind}'")
+    elif len(distortion) not in (0, 4, 5, 8, 12, 14):
+        raise ValueError(f"{distortion_model} takes 4, 5, 8, 12 or 14 coefficients, not {len(distortion)}")
+    fx, fy, cx, cy = intrinsics[-4:]
+    return Lens(int(size[0]), int(size[1]), fx, fy, cx, cy, model, parameters, distortion)
+
+
+def _lens_entry(lens: Lens) -> dict[str, Any]:
+    if lens.model in _FISHEYES:
+        kind, leading, distortion_model, coefficients = "pinhole", list[float](), lens.model, lens.parameters
+    else:
+        kind, leading = next(k for k, model in _CAMERA_MODELS.items() if model == lens.model), list(lens.parameters)
+        coefficients = lens.distortion or ((0.0,) * 4 if kind == "pinhole" else ())
+        distortion_model = "radtan" if coefficients else "none"
+    return {
+        "camera_model": kind,
+        "intrinsics": [float(x) for x in (*leading, lens.fx, lens.fy, lens.cx, lens.cy)],
+        "distortion_model": distortion_model,
+        "distortion_coeffs": [float(x) for x in coefficients],
+        "resolution": [lens.width, lens.height],
+    }
+
+
+def _numbers(entry: dict[str, Any], key: str) -> tuple[float, ...]:
+    if not isinstance(entry[key], list):
+        raise ValueError(f"`{key}` must be a list of numbers in brackets")
+    return tuple(float(x) for x in entry[key])  # PyYAML reads 1e-5 as text.
+
+
+def _link(previous: dict[str, Any], entry: dict[str, Any], adjacent: bool) -> Pose:
+    """The pose of a camera in the one listed before it."""
+    if adjacent and "T_cn_cnm1" in entry:
+        return _pose(entry, "T_cn_cnm1").inverse()
+    T_imu_previous, T_imu_cam = _imu_pose(previous), _imu_pose(entry)
+    if T_imu_previous and T_imu_cam:
+        return T_imu_previous.inverse() @ T_imu_cam
+    if adjacent:
+        raise KeyError("T_cn_cnm1")
+    raise ValueError("its T_cn_cnm1 refers to the camera numbered before it, which the file lacks")
+
+
+def _imu_pose(entry: dict[str, Any]) -> Pose | None:
+    if "T_cam_imu" in entry:
+        return _pose(entry, "T_cam_imu").inverse()
+    return _pose(entry, "T_imu_cam") if "T_imu_cam" in entry else None
+
+
+def _pose(entry: dict[str, Any], key: str) -> Pose:
+    try:
+        if [len(row) for row in entry[key]] not in ([4] * 3, [4] * 4):
+            raise ValueError("it must be four rows of four numbers")
+        return Pose.from_matrix([[float(x) for x in row] for row in entry[key]])
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"`{key}` is no rigid transform: {error}") from error
