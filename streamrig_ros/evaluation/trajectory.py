@@ -53,7 +53,7 @@ def read_tum(path: Path) -> Trajectory:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
         raise InputError(f"{path}: not UTF-8 text. Give a TUM file, saved as UTF-8.") from error
-    rows = []
+    rows: list[tuple[int, Pose]] = []
     for number, line in enumerate(lines, 1):
         cells = re.findall(r"[^\s,;]+", line.partition("#")[0])
         if not cells or (not rows and [cell.lower() for cell in cells[4:]] == ["qx", "qy", "qz", "qw"]):

@@ -17,7 +17,7 @@ _BAYER = {
     "gbrg": cv2.COLOR_BayerGR2RGB,
     "grbg": cv2.COLOR_BayerGB2RGB,
 }
-_ORDERS = {
+_ORDERS: dict[str, tuple[int, int | None]] = {
     "mono": (1, None),
     "rgb": (3, None),
     "bgr": (3, cv2.COLOR_BGR2RGB),

@@ -1,0 +1,41 @@
+"""The `streamrig` command. Each subcommand is a module here, with `add_arguments(parser)` and `main(args)`."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from streamrig_ros.errors import InputError
+
+COMMANDS = {
+    "run": "estimate the trajectory of a recording",
+    "eval": "score a trajectory against the truth",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="streamrig", description="Multi-camera odometry.")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    try:
+        for name, summary in COMMANDS.items():
+            subparser = subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
+            if name in argv[:1]:  # Only the chosen command pays for its imports.
+                command = import_module(f"{__name__}.{name}")
+                command.add_arguments(subparser)
+        args = parser.parse_args(argv)
+        logging.basicConfig(format="%(levelname)s: %(message)s")
+        command.main(args)
+    except InputError as error:
+        print(f"streamrig: error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"streamrig: error: {where}{error.strerror or error}. Check the path and its disk.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

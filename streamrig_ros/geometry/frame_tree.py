@@ -1,0 +1,106 @@
+"""Where one frame is in another at a given stamp, from fixed and moving links."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamrig_ros.errors import MissingError
+from streamrig_ros.geometry.pose import Pose
+
+HISTORY_NS = 10_000_000_000
+_MAX_SAMPLES = 20_000
+
+
+class StaleError(MissingError):
+    """A moving link has no sample at or around the stamp."""
+
+
+@dataclass
+class Link:
+    """A frame's pose in its parent. `source` says, for the user, where its samples come from.
+
+    Samples stay as they came until a lookup needs them, since a robot sends thousands a second about its legs.
+    """
+
+    parent: str
+    source: str
+    to_pose: Callable[[Any], Pose]
+    fixed: bool = False
+    stamps_ns: list[int] = field(default_factory=list)
+    samples: list[Any] = field(default_factory=list)
+
+    @staticmethod
+    def static(parent: str, source: str, T_parent_child: Pose) -> Link:
+        return Link(parent, source, lambda pose: pose, True, [0], [T_parent_child])
+
+    def add(self, stamp_ns: int, sample: Any) -> None:
+        if self.stamps_ns and stamp_ns < self.stamps_ns[-1] - 1_000_000_000:  # The clock was reset.
+            self.stamps_ns, self.samples = [], []
+        index = bisect.bisect_right(self.stamps_ns, stamp_ns)
+        self.stamps_ns.insert(index, stamp_ns)
+        self.samples.insert(index, sample)
+        old = max(bisect.bisect_left(self.stamps_ns, stamp_ns - HISTORY_NS) - 1, len(self.samples) - _MAX_SAMPLES, 0)
+        del self.stamps_ns[:old], self.samples[:old]
+
+    def at(self, stamp_ns: int, hold_ns: int) -> Pose | None:
+        """Interpolated, or the nearest sample if the stamp lies at most `hold_ns` outside them."""
+        if self.fixed:
+            return self.to_pose(self.samples[0])
+        if not self.samples or not self.stamps_ns[0] - hold_ns <= stamp_ns <= self.stamps_ns[-1] + hold_ns:
+            return None
+        after = bisect.bisect_right(self.stamps_ns, stamp_ns)
+        if after in (0, len(self.samples)):
+            return self.to_pose(self.samples[max(after - 1, 0)])
+        start, end = self.stamps_ns[after - 1 : after + 1]
+        first, second = (self.to_pose(sample) for sample in self.samples[after - 1 : after + 1])
+        return first.interpolate(second, (stamp_ns - start) / (end - start))
+
+
+class FrameTree:
+    """Layers of links by child frame. For each frame, the first layer that has samples of it counts."""
+
+    def __init__(self, *layers: dict[str, Link]) -> None:
+        self._layers = layers
+
+    def link(self, child: str) -> Link | None:
+        links = [layer[child] for layer in self._layers if child in layer]
+        return next((link for link in links if link.samples), links[0] if links else None)
+
+    def connected(self, a: str, b: str) -> bool:
+        return not self._ancestry(a).keys().isdisjoint(self._ancestry(b))
+
+    def lookup(self, target: str, source: str, stamp_ns: int, hold_ns: int = 0) -> Pose:
+        """T_target_source."""
+        up_target, up_source = self._ancestry(target), self._ancestry(source)
+        common = next((frame for frame in up_source if frame in up_target), None)
+        if common is None:
+            raise MissingError(f"no transform joins the frames '{target}' and '{source}'")
+        T_common_target, T_common_source = (_chain(up, common, stamp_ns, hold_ns) for up in (up_target, up_source))
+        return T_common_target.inverse() @ T_common_source
+
+    def _ancestry(self, frame: str) -> dict[str, Link | None]:
+        """The frame and those above it, each with the link to its parent. A loop ends where it closes."""
+        ancestry: dict[str, Link | None] = {}
+        while frame not in ancestry:
+            link = ancestry[frame] = self.link(frame)
+            if link:
+                frame = link.parent
+        return ancestry
+
+
+def _chain(ancestry: dict[str, Link | None], top: str, stamp_ns: int, hold_ns: int) -> Pose:
+    pose = Pose()
+    for frame, link in ancestry.items():
+        if frame == top or link is None:
+            break
+        try:
+            T_parent_frame = link.at(stamp_ns, hold_ns)
+        except ValueError as error:
+            raise StaleError(f"{link.source}, which moves the frame '{frame}', is invalid: {error}") from error
+        if T_parent_frame is None:
+            raise StaleError(f"{link.source}, which moves the frame '{frame}', has no value at the images' stamp")
+        pose = T_parent_frame @ pose
+    return pose

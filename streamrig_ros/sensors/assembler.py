@@ -1,0 +1,173 @@
+"""Joins an instant's images to the calibration that holds for them, which makes a RigFrame."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.config import Config
+from streamrig_ros.errors import InputError, MissingError
+from streamrig_ros.geometry.frame_tree import FrameTree
+from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage
+from streamrig_ros.sensors.camera_info import CameraInfo
+from streamrig_ros.sensors.extrinsics import Placement, locate_cameras
+from streamrig_ros.sensors.kalibr import Camchain
+from streamrig_ros.sensors.synchroniser import Instant
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Feed:
+    """What is known so far about one camera's images. `name` is their topic or folder."""
+
+    name: str
+    info_name: str = ""
+    frame_id: str = ""
+    info: CameraInfo | None = None
+    size: tuple[int, int] | None = None
+
+
+class Assembler:
+    """A calibration file beats TF and the URDF, which beat camera_info's P.
+
+    Without a `base_frame`, the base is cam0's optical frame.
+    """
+
+    def __init__(
+        self, feeds: Sequence[Feed], camchain: Camchain | None, tree: FrameTree, base_frame: str, config: Config
+    ) -> None:
+        if config.camera_frames and len(config.camera_frames) != len(feeds):
+            raise InputError(
+                f"camera_frames has {len(config.camera_frames)} names for {len(feeds)} cameras. Give one each."
+            )
+        self.feeds = feeds
+        self._camchain, self._tree, self._base_frame, self._config = camchain, tree, base_frame, config
+        self._calibrated = self._select(camchain) if camchain else None
+        self._rig: Rig | None = None
+        self._compared = False
+
+    def assemble(self, instant: Instant[Array], hold_ns: int = 0) -> RigFrame:
+        """Raises MissingError while a part of the calibration has yet to come. `hold_ns` is the frame tree's."""
+        for feed, member in zip(self.feeds, instant.members, strict=True):
+            if member:
+                feed.size = member[1].shape[1], member[1].shape[0]
+        placements = [self._placement(index) for index in range(len(self.feeds))]
+        if self._calibrated:
+            rig = self._calibrated
+            self._check_file(rig, placements, instant.stamp_ns, hold_ns)
+        else:
+            rig = self._announced(placements, instant.stamp_ns, hold_ns)
+        if self._rig is None or not _same(rig, self._rig):
+            self._rig = rig
+            for camera in rig.cameras:
+                _log.info("%s: %s, at %s m from cam0", camera.name, _words(camera.lens), camera.T_cam0_cam.t.round(4))
+        images = tuple(StampedImage(*member) if member else None for member in instant.members)
+        return RigFrame(instant.stamp_ns, images, self._rig, self._mount(rig, placements, instant.stamp_ns, hold_ns))
+
+    def _rectified(self, feed: Feed) -> bool:
+        if self._config.rectified == "auto":
+            return "rect" in feed.name.lower().replace("correct", "").replace("direct", "")
+        return self._config.rectified == "true"
+
+    def _placement(self, index: int) -> Placement:
+        feed = self.feeds[index]
+        frame = self._config.camera_frames[index] if self._config.camera_frames else feed.frame_id
+        frame = (frame or (feed.info.frame_id if feed.info else "")).lstrip("/")
+        try:
+            if feed.info:
+                return Placement(
+                    feed.name, frame, feed.info.T_frame_image(self._rectified(feed)), feed.info.T_stereo_frame()
+                )
+        except ValueError as error:
+            if not self._calibrated:
+                raise _bad_info(feed, error) from error
+        return Placement(feed.name, frame)
+
+    def _select(self, camchain: Camchain) -> Rig:
+        """The file's cameras for our feeds: by topic where it names them all, otherwise in order."""
+        topics = [topic.strip("/") for topic in camchain.topics]
+        names = [feed.name.removesuffix("/compressed").strip("/") for feed in self.feeds]
+        by_topic = all(topics.count(name) == 1 for name in names)
+        if not by_topic and len(topics) != len(names):
+            raise InputError(
+                f"{camchain.path} has {len(topics)} cameras, and there are {len(names)} image topics. "
+                "Give one topic for each, or name the topics in the file's `rostopic`."
+            )
+        cameras = [camchain.rig.cameras[topics.index(name) if by_topic else i] for i, name in enumerate(names)]
+        for feed, camera in zip(self.feeds, cameras, strict=True):
+            if self._rectified(feed) and not camera.lens.undistorted and not by_topic:
+                raise InputError(
+                    f"{feed.name} is rectified, but {camchain.path} gives {camera.name} a distorted lens. "
+                    "Use the raw images, or set rectified=false if the file was made from these."
+                )
+        return Rig.of([replace(camera, name=feed.name) for feed, camera in zip(self.feeds, cameras, strict=True)])
+
+    def _check_file(self, rig: Rig, placements: list[Placement], stamp_ns: int, hold_ns: int) -> None:
+        assert self._camchain
+        for feed, camera in zip(self.feeds, rig.cameras, strict=True):
+            if feed.size and feed.size != (camera.lens.width, camera.lens.height):
+                raise InputError(
+                    f"{feed.name}: an image is {feed.size[0]}x{feed.size[1]}, but {self._camchain.path} calibrates "
+                    f"{camera.lens.width}x{camera.lens.height}. Use the calibration that was made for these images."
+                )
+        if self._compared:
+            return
+        try:
+            announced = locate_cameras(placements, self._tree, stamp_ns, hold_ns)
+        except MissingError:
+            return
+        self._compared = True
+        for camera, pose in zip(rig.cameras, announced, strict=True):
+            if not camera.T_cam0_cam.near(pose, 0.005 + 0.02 * pose.distance_m, 1.0):
+                _log.warning(
+                    "%s: TF or P places it elsewhere than %s does. Using the file.", camera.name, self._camchain.path
+                )
+
+    def _announced(self, placements: list[Placement], stamp_ns: int, hold_ns: int) -> Rig:
+        """The rig as camera_info and the frame tree give it."""
+        lenses = []
+        for feed in self.feeds:
+            if feed.info is None:
+                raise MissingError(
+                    f"{feed.name} has no calibration: nothing came on {feed.info_name}. "
+                    "Publish it, or set camera_info_topics or calibration."
+                )
+            try:
+                lenses.append(feed.info.lens(self._rectified(feed), feed.size or feed.info.image_size))
+            except ValueError as error:
+                raise _bad_info(feed, error) from error
+        poses = locate_cameras(placements, self._tree, stamp_ns, hold_ns)
+        return Rig.of(list(map(Camera, (feed.name for feed in self.feeds), lenses, poses)))
+
+    def _mount(self, rig: Rig, placements: list[Placement], stamp_ns: int, hold_ns: int) -> Pose:
+        """T_base_cam0, through the first camera that the frame tree knows."""
+        if not self._base_frame:
+            return Pose()
+        for camera, placement in zip(rig.cameras, placements, strict=True):
+            if self._tree.connected(self._base_frame, placement.frame):
+                T_base_frame = self._tree.lookup(self._base_frame, placement.frame, stamp_ns, hold_ns)
+                return T_base_frame @ placement.T_frame_image @ camera.T_cam0_cam.inverse()
+        raise MissingError(
+            f"no transform joins the base frame '{self._base_frame}' to '{placements[0].frame}', the frame of "
+            f"{placements[0].name}. Give a URDF or TF that has both, name the cameras' frames in camera_frames, "
+            f"or set base_frame to '{placements[0].frame}'."
+        )
+
+
+def _bad_info(feed: Feed, error: ValueError) -> InputError:
+    return InputError(f"{feed.info_name} does not fit {feed.name}: {error}. Correct it, or give a calibration file.")
+
+
+def _same(a: Rig, b: Rig) -> bool:
+    pairs = zip(a.cameras, b.cameras, strict=True)
+    return a is b or all(x.lens == y.lens and x.T_cam0_cam.near(y.T_cam0_cam, 1e-4, 0.01) for x, y in pairs)
+
+
+def _words(lens: Lens) -> str:
+    distortion = " with distortion" if any(lens.distortion) else ""
+    return f"{lens.width}x{lens.height} {lens.model}{distortion}, focal length {lens.fx:.1f} px"

@@ -1,0 +1,145 @@
+"""Groups the images of several cameras into instants."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+PATIENCE_S = 0.5
+QUEUE_IMAGES = 64
+# A stamp further back than this is a clock that was reset, and no image that was overtaken.
+_CLOCK_JUMP_NS = 1_000_000_000
+# Until the frame period is known, only stamps this close count as one instant: safe up to 200 Hz.
+_FIRST_TOLERANCE_NS = 4_000_000
+_MAX_TOLERANCE_NS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Instant(Generic[T]):
+    """Each camera's (stamp, item), or None. The instant's stamp is that of the first camera that has one."""
+
+    members: tuple[tuple[int, T] | None, ...]
+
+    @property
+    def stamp_ns(self) -> int:
+        return next(member[0] for member in self.members if member)
+
+
+class _Time(NamedTuple):
+    """Orders stamps across resets of the clock."""
+
+    epoch: int
+    stamp_ns: int
+
+
+@dataclass
+class Channel(Generic[T]):
+    """One camera's waiting images, as (time, arrival, item), and its counts."""
+
+    queue: deque[tuple[_Time, float, T]] = field(default_factory=deque)
+    intervals_ns: deque[int] = field(default_factory=lambda: deque(maxlen=16))
+    latest: _Time | None = None
+    silent: bool = False
+    received: int = 0
+    missed: int = 0
+    late: int = 0
+
+
+class Synchroniser(Generic[T]):
+    """Emits an instant as soon as every camera has given an image for it, or is known not to.
+
+    A camera that is behind is awaited for `patience_s`. After that it is awaited only until the next instant
+    begins, so that a dead camera costs one frame of delay. `now_s` is any steady clock of arrival.
+    """
+
+    def __init__(self, cameras: int, tolerance_ms: float = 0.0, patience_s: float = PATIENCE_S) -> None:
+        self.channels: list[Channel[T]] = [Channel() for _ in range(cameras)]
+        self._fixed_tolerance_ns = round(tolerance_ms * 1e6)
+        self._patience_s = patience_s
+        self._newest = _Time(0, 0)
+        self._closed: list[_Time | None] = [None] * cameras  # Up to here, each camera's images come too late.
+
+    def add(self, camera: int, stamp_ns: int, item: T, now_s: float) -> list[Instant[T]]:
+        channel = self.channels[camera]
+        channel.received += 1
+        time = self._time(channel, stamp_ns)
+        if channel.latest and time <= channel.latest:
+            channel.late += 1
+            return self.poll(now_s)
+        if channel.latest and time.epoch == channel.latest.epoch:
+            channel.intervals_ns.append(stamp_ns - channel.latest.stamp_ns)
+        channel.latest, self._newest = time, max(self._newest, time)
+        if _within(time, self._newest, self._patience_s * 1e9):
+            channel.silent = False
+        channel.queue.append((time, now_s, item))
+        return self.poll(now_s)
+
+    def poll(self, now_s: float) -> list[Instant[T]]:
+        """Call this regularly, so that an incomplete instant comes out even if no further image does."""
+        instants = []
+        while instant := self._next(now_s):
+            instants.append(instant)
+        return instants
+
+    def flush(self) -> list[Instant[T]]:
+        """All that still waits, at the end of a recording."""
+        return self.poll(math.inf)
+
+    def _time(self, channel: Channel[T], stamp_ns: int) -> _Time:
+        if channel.latest is None:
+            return _Time(self._newest.epoch, stamp_ns)
+        epoch = channel.latest.epoch + (stamp_ns < channel.latest.stamp_ns - _CLOCK_JUMP_NS)
+        # A silent camera may have slept through a reset.
+        return _Time(max(epoch, self._newest.epoch) if channel.silent else epoch, stamp_ns)
+
+    def _next(self, now_s: float) -> Instant[T] | None:
+        self._drop_late()
+        waiting = [channel for channel in self.channels if channel.queue]
+        if not waiting:
+            return None
+        start, arrival_s, _ = min((channel.queue[0] for channel in waiting), key=lambda entry: entry[0])
+        overdue = now_s - arrival_s > self._patience_s or any(len(c.queue) >= QUEUE_IMAGES for c in waiting)
+        tolerance_ns, settled = self._tolerance(overdue)
+        present = [bool(c.queue) and _within(start, c.queue[0][0], tolerance_ns) for c in self.channels]
+        if not (all(present) or overdue):
+            moved_on = not _within(start, self._newest, tolerance_ns)
+            if not (settled and all(c.queue or (c.silent and moved_on) for c in self.channels)):
+                return None
+        members: list[tuple[int, T] | None] = []
+        for channel, here in zip(self.channels, present, strict=True):
+            if here:
+                time, _, item = channel.queue.popleft()
+                members.append((time.stamp_ns, item))
+            else:
+                channel.missed += 1
+                channel.silent |= not channel.queue
+                members.append(None)
+        instant = Instant(tuple(members))
+        ends_ns = (instant.stamp_ns if here else start.stamp_ns + tolerance_ns for here in present)
+        self._closed = [_Time(start.epoch, end_ns) for end_ns in ends_ns]
+        return instant
+
+    def _drop_late(self) -> None:
+        for channel, closed in zip(self.channels, self._closed, strict=True):
+            while closed and channel.queue and channel.queue[0][0] <= closed:
+                channel.queue.popleft()
+                channel.late += 1
+
+    def _tolerance(self, overdue: bool) -> tuple[int, bool]:
+        """The largest spread of one instant's stamps, and whether it is well enough known to declare a miss."""
+        if self._fixed_tolerance_ns:
+            return self._fixed_tolerance_ns, True
+        intervals_ns = sorted(interval for channel in self.channels for interval in channel.intervals_ns)
+        if len(intervals_ns) < 4 and not overdue:
+            return _FIRST_TOLERANCE_NS, False
+        # The lower quartile, because lost images only ever lengthen an interval.
+        period_ns = intervals_ns[len(intervals_ns) // 4] if intervals_ns else math.inf
+        return round(min(0.45 * period_ns, _MAX_TOLERANCE_NS)), True
+
+
+def _within(earlier: _Time, later: _Time, span_ns: float) -> bool:
+    return earlier.epoch == later.epoch and later.stamp_ns - earlier.stamp_ns <= span_ns
