@@ -13,6 +13,7 @@ from streamrig_ros.errors import InputError
 COMMANDS = {
     "run": "estimate the trajectory of a recording",
     "eval": "score a trajectory against the truth",
+    "simulate": "write a simulated recording with exact ground truth",
 }
 
 
