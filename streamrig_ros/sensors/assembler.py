@@ -90,15 +90,16 @@ class Assembler:
 
     def _select(self, camchain: Camchain) -> Rig:
         """The file's cameras for our feeds: by topic where it names them all, otherwise in order."""
-        topics = [topic.strip("/") for topic in camchain.topics]
-        names = [feed.name.removesuffix("/compressed").strip("/") for feed in self.feeds]
-        by_topic = all(topics.count(name) == 1 for name in names)
+        topics = ["/" + topic.strip("/") for topic in camchain.topics]
+        names = [feed.name.removesuffix("/compressed") for feed in self.feeds]
+        matches = [[i for i, topic in enumerate(topics) if name.endswith(topic)] for name in names]
+        by_topic = all(len(match) == 1 for match in matches) and len({match[0] for match in matches}) == len(names)
         if not by_topic and len(topics) != len(names):
             raise InputError(
                 f"{camchain.path} has {len(topics)} cameras, and there are {len(names)} image topics. "
                 "Give one topic for each, or name the topics in the file's `rostopic`."
             )
-        cameras = [camchain.rig.cameras[topics.index(name) if by_topic else i] for i, name in enumerate(names)]
+        cameras = [camchain.rig.cameras[match[0] if by_topic else i] for i, match in enumerate(matches)]
         for feed, camera in zip(self.feeds, cameras, strict=True):
             if self._rectified(feed) and not camera.lens.undistorted and not by_topic:
                 raise InputError(

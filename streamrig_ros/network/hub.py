@@ -1,0 +1,79 @@
+"""From what a user names to a weights file on this disk."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import re
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+from streamrig_ros.errors import InputError
+from streamrig_ros.network.models import BARE, RELEASED, Model
+
+_log = logging.getLogger(__name__)
+
+_BACKEND_REPOSITORY = "feixue22/StreamRig"
+_RIGHT_FRONTEND = "Use facebook/map-anything-v1."
+
+
+def find_backend(name: str) -> tuple[Path, Model]:
+    """A released file is known by its checksum, so one that was downloaded by hand is no bare file."""
+    if released := RELEASED.get(name.lower()):
+        path = _download(_BACKEND_REPOSITORY, released.file, "model")
+        if _sha256(path) != released.sha256:
+            raise InputError(f"{path.resolve()}: its SHA-256 is not that of {released.file}. Delete it and run again.")
+        return path, released
+    path = Path(name).expanduser()
+    if not path.is_file():
+        cause = "a folder" if path.is_dir() else "no such file"
+        raise InputError(f"model {name}: {cause}. Give {', '.join(RELEASED)}, or the path of a .pth file.")
+    checksum = _sha256(path)
+    return path, next((model for model in RELEASED.values() if model.sha256 == checksum), BARE)
+
+
+def find_frontend(name: str) -> Path:
+    path = Path(name).expanduser()
+    # Its tensors have the right shapes, so only the name gives it away.
+    if any(re.search("map.?anything.?apache", text.lower()) for text in (name, str(path.resolve()))):
+        raise InputError(
+            f"frontend {name}: the Apache MapAnything is not what StreamRig was trained on. {_RIGHT_FRONTEND}"
+        )
+    if path.is_dir():
+        path /= "model.safetensors"
+    elif (
+        not path.exists() and not path.suffix and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not path.parent.is_dir()
+    ):
+        if name.lower() == "facebook/map-anything":
+            raise InputError(f"frontend {name}: this has been the giant model since December 2025. {_RIGHT_FRONTEND}")
+        _download(name, "config.json", "frontend")
+        return _download(name, "model.safetensors", "frontend")
+    if not path.is_file():
+        raise InputError(
+            f"frontend {path}: no such file. Give a Hugging Face name, or a folder with model.safetensors."
+        )
+    return path
+
+
+def _download(repository: str, file: str, setting: str) -> Path:
+    """What is in the cache is used without asking the network, so that a robot starts offline."""
+    try:
+        if isinstance(cached := try_to_load_from_cache(repository, file), str):
+            return Path(cached)
+        _log.warning("Downloading %s from %s. The released weights are for non-commercial use.", file, repository)
+        return Path(hf_hub_download(repository, file))
+    except Exception as error:  # The client's errors share no base class with those of its HTTP library.
+        reason = (str(error.__cause__ or error).strip().splitlines() or [type(error).__name__])[0].rstrip(".:")
+        raise InputError(
+            f"could not download {file} from huggingface.co/{repository}: {reason}. "
+            f"Check the name and the connection, or download it elsewhere and set `{setting}` to its path."
+        ) from error
+
+
+def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
