@@ -5,31 +5,28 @@ from __future__ import annotations
 import argparse
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from streamrig_ros.errors import InputError
 
 COMMANDS = {
     "run": "estimate the trajectory of a recording",
+    "replay": "publish a recording as camera topics, with /clock",
     "eval": "score a trajectory against the truth",
     "simulate": "write a simulated recording with exact ground truth",
+    "demo": "drive the real node over DDS with a simulated walk, and print its error",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(prog="streamrig", description="Multi-camera odometry.")
-    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    return exit_code(lambda: _dispatch(sys.argv[1:] if argv is None else argv))
+
+
+def exit_code(program: Callable[[], None]) -> int:
+    """Runs a program, and turns what a user can fix into one message and code 2."""
     try:
-        for name, summary in COMMANDS.items():
-            subparser = subparsers.add_parser(name, help=summary, description=summary.capitalize() + ".")
-            if name in argv[:1]:  # Only the chosen command pays for its imports.
-                command = import_module(f"{__name__}.{name}")
-                command.add_arguments(subparser)
-        args = parser.parse_args(argv)
-        logging.basicConfig(format="%(levelname)s: %(message)s")
-        command.main(args)
+        program()
     except InputError as error:
         print(f"streamrig: error: {error}", file=sys.stderr)
         return 2
@@ -40,3 +37,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _dispatch(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="streamrig", description="Multi-camera odometry.")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in argv[:1]:  # Only the chosen command pays for its imports.
+            command = import_module(f"{__name__}.{name}")
+            command.add_arguments(subparser)
+    args = parser.parse_args(argv)
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    command.main(args)

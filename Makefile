@@ -1,0 +1,23 @@
+PYTHON ?= python3
+IN_ENV = . .venv/bin/activate &&
+
+.PHONY: setup demo test test-ros lint
+
+setup: .venv/ready
+
+.venv/ready: setup.py setup.cfg scripts/setup_env.py $(wildcard requirements/*.txt msg/*.msg)
+	$(PYTHON) scripts/setup_env.py
+	touch $@
+
+demo: setup
+	$(IN_ENV) streamrig demo
+
+test: setup
+	$(IN_ENV) python -m pytest
+
+# The tests that need a full ROS distribution. Here a skip is a failure.
+test-ros: setup
+	$(IN_ENV) python -m pytest -m distribution --no-skips
+
+lint: setup
+	$(IN_ENV) ruff check . && ruff format --check . && mypy && lint-imports

@@ -1,0 +1,7 @@
+# The order is the model's: the rectified stereo pair, then the left and the right side camera.
+# The side cameras are 90-degree pinhole views with camera_info. camera_info cannot describe the raw fisheyes, so
+# for those give a Kalibr file with the `omni` model as `calibration`.
+/**:
+  ros__parameters:
+    model: kitti360
+    image_topics: [image_00/image_raw, image_01/image_raw, image_02/image_raw, image_03/image_raw]

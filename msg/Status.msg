@@ -1,0 +1,22 @@
+# Sent after every rig, and at least once a second. The stamp is that of the last rig that the node finished with.
+std_msgs/Header header
+
+uint8 TRACKING=0
+uint8 LOST=1              # The pose is carried on from the last twist, then held.
+uint8 UNSCALED=2          # Moving with no scale: Odometry and TF are withheld, unless allow_unscaled is set.
+uint8 WAITING=3           # No rig has been tracked yet.
+uint8 state
+string problem            # What is wrong, and what to do about it. Empty if all is well.
+
+string estimator
+bool needs_every_rig      # A dropped rig is an error, so a replayer must wait for each.
+bool busy                 # Rigs are queued, or one is being tracked.
+
+uint64 rigs               # Rigs that the pipeline has taken.
+uint64 dropped_rigs
+uint64 breaks             # Times that tracking started afresh.
+uint64 late_results       # Times that the estimator's slow work missed its rig.
+float32 estimator_ms      # For the last rig.
+float32 latency_ms        # For the last rig, from when it was complete to when its pose was sent.
+
+CameraStatus[] cameras

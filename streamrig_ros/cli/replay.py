@@ -1,0 +1,27 @@
+"""`streamrig replay`"""
+
+from __future__ import annotations
+
+import argparse
+
+from streamrig_ros.cli.options import add_recording, config_from
+from streamrig_ros.errors import InputError
+from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.ros.replay import Replayer
+from streamrig_ros.ros.runtime import plain_node
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_recording(parser)
+    parser.add_argument("--lockstep", action="store_true", help="send each rig when the node has finished the last")
+    parser.add_argument("--rate", type=float, default=1.0, help="speed, as a multiple of real time (default: 1)")
+
+
+def main(args: argparse.Namespace) -> None:
+    if not args.rate > 0:
+        raise InputError(f"--rate cannot be {args.rate}. Give a number above 0.")
+    config = config_from(args)
+    recording = Folder(args.input, config, args.cameras)
+    with plain_node("streamrig_replay") as node:
+        Replayer(node, recording, config).play(lockstep=args.lockstep, rate=args.rate)
+    print(f"Replayed {len(recording)} rigs")

@@ -1,0 +1,45 @@
+"""Runs the node as a process of its own, replays a recording into it, and gathers what it publishes."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+
+from nav_msgs.msg import Odometry
+
+from streamrig_ros.config import Config
+from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.trajectory import Trajectory
+from streamrig_ros.geometry.pose import T_BODY_OPTICAL
+from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.ros.replay import Replayer
+from streamrig_ros.ros.runtime import local_only, plain_node
+from streamrig_ros.sensors.robot import message_pose, stamp_ns
+
+
+def through_node(recording: Folder) -> Trajectory:
+    """The poses of cam0 that follow from /odom. DDS stays on this machine."""
+    os.environ.update(local_only())
+    trajectory = Trajectory([], [])
+
+    def on_odometry(message: Odometry) -> None:
+        trajectory.stamps_ns.append(stamp_ns(message.header.stamp))
+        trajectory.poses.append(
+            message_pose(message.pose.pose.position, message.pose.pose.orientation) @ T_BODY_OPTICAL
+        )
+
+    def watch() -> None:
+        if process.poll() is not None:
+            raise InputError(f"the node ended with code {process.returncode}. Its own message is above.")
+
+    topics = ",".join(f"/{name}/image_raw" for name in recording.names)
+    command = sys.executable, "-m", "streamrig_ros.cli.node", "--ros-args", "-p", f"image_topics:=[{topics}]"
+    with subprocess.Popen(command) as process:
+        try:
+            with plain_node("streamrig_demo") as node:
+                node.create_subscription(Odometry, "/odom", on_odometry, 100)
+                Replayer(node, recording, Config()).play(lockstep=True, watch=watch)
+        finally:
+            process.terminate()
+    return trajectory

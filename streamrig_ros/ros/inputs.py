@@ -1,0 +1,165 @@
+"""The node's subscriptions. Callbacks store and queue; `assemble` does the work, on the worker's thread."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo as CameraInfoMessage
+from sensor_msgs.msg import CompressedImage, Image, JointState
+from std_msgs.msg import String
+from tf2_msgs.msg import TFMessage
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.config import Config
+from streamrig_ros.errors import InputError
+from streamrig_ros.geometry.rig import RigFrame
+from streamrig_ros.msg import Rig
+from streamrig_ros.ros.subscriptions import MatchedSubscription
+from streamrig_ros.ros.topics import camera_topics, resolved
+from streamrig_ros.sensors.assembler import Assembler, Feed
+from streamrig_ros.sensors.calibration import read_calibration
+from streamrig_ros.sensors.camera_info import CameraInfo
+from streamrig_ros.sensors.encodings import decode_message
+from streamrig_ros.sensors.robot import Robot, stamp_ns
+from streamrig_ros.sensors.synchroniser import PATIENCE_S, Instant, Synchroniser
+
+_log = logging.getLogger(__name__)
+
+# Under the paper's protocol an incomplete rig is an error, so a slow camera is given much longer.
+_PAPER_PATIENCE_S = 10.0
+
+
+class Inputs:
+    """Reads the calibration files at once, and the topics between `open` and `close`."""
+
+    def __init__(self, node: Node, config: Config) -> None:
+        self._node, self._config = node, config
+        files = read_calibration(config)
+        self.camchain, self._robot = files.camchain, Robot(files.urdf)
+        self._lock = threading.Lock()  # over the robot and the feeds, which the worker reads
+        self._subscriptions: list[MatchedSubscription] = []
+        self.image_subscriptions: list[MatchedSubscription] = []
+        self.feeds: list[Feed] = []
+        self._rivals: set[str] = set()
+        feeds = [Feed(*topics) for topics in camera_topics(node, config.image_topics, config.camera_info_topics)]
+        if not self.camchain and len({feed.info_name for feed in feeds}) < len(feeds):
+            raise InputError("two image_topics share a camera_info topic. Set camera_info_topics, with one for each.")
+        self._set_feeds(feeds)
+
+    def open(self, submit: Callable[[Instant[Any]], None]) -> None:
+        self._submit = submit
+        self._set_feeds(self.feeds)
+        # The calibration first: a publisher that waits for its image subscribers can then count on the rest.
+        self._subscribe([String], "/robot_description", self._on_description, 1, latched=True)
+        self._subscribe([TFMessage], "/tf_static", partial(self._on_tf, True), 100, latched=True)
+        self._subscribe([TFMessage], "/tf", partial(self._on_tf, False), 100)
+        self._subscribe([JointState], "joint_states", self._on_joints, 100)
+        depth = max(self._config.queue_rigs, 32)
+        if not self._config.image_topics:
+            self.image_subscriptions = [self._subscribe([Rig], "rig", self._on_rig, depth)]
+            return
+        for feed in self.feeds if not self.camchain else ():
+            self._subscribe([CameraInfoMessage], feed.info_name, partial(self._on_info, feed), 1, latched=True)
+        for camera, feed in enumerate(self.feeds):
+            kinds = [CompressedImage, Image] if feed.name.endswith("/compressed") else [Image, CompressedImage]
+            self.image_subscriptions.append(self._subscribe(kinds, feed.name, partial(self._on_image, camera), depth))
+
+    def close(self) -> None:
+        for subscription in self._subscriptions:
+            subscription.destroy()
+        self._subscriptions, self.image_subscriptions = [], []
+
+    def poll(self) -> None:
+        for subscription in self._subscriptions:
+            subscription.match()
+        for instant in self.synchroniser.poll(time.monotonic()):
+            self._submit(instant)
+
+    def decode(self, instant: Instant[Any], complain: Callable[[str], None]) -> Instant[Array]:
+        """An image that cannot be read counts as missed."""
+        members: list[tuple[int, Array] | None] = []
+        for feed, member in zip(self.feeds, instant.members, strict=True):
+            try:
+                members.append(member and (member[0], decode_message(member[1], feed.name)))
+            except InputError as error:
+                complain(str(error))
+                members.append(None)
+        return Instant(tuple(members))
+
+    def assemble(self, instant: Instant[Array], hold_ns: int) -> RigFrame:
+        with self._lock:
+            return self._assembler.assemble(instant, hold_ns)
+
+    def _set_feeds(self, feeds: list[Feed]) -> None:
+        if feeds:
+            self._assembler = Assembler(feeds, self.camchain, self._robot.tree, self._config.base_frame, self._config)
+        patience_s = _PAPER_PATIENCE_S if self._config.verbatim else PATIENCE_S
+        self.synchroniser = Synchroniser[Any](len(feeds), self._config.sync_tolerance_ms, patience_s)
+        self.feeds = feeds
+
+    def _subscribe(self, kinds: list[type], topic: str, *args: Any, latched: bool = False) -> MatchedSubscription:
+        topic = resolved(self._node, topic)
+        self._subscriptions.append(MatchedSubscription(self._node, kinds, topic, *args, latched=latched))
+        return self._subscriptions[-1]
+
+    def _on_image(self, camera: int, message: Any) -> None:
+        self.feeds[camera].frame_id = message.header.frame_id
+        for instant in self.synchroniser.add(camera, stamp_ns(message.header.stamp), message, time.monotonic()):
+            self._submit(instant)
+
+    def _on_rig(self, message: Rig) -> None:
+        topic, count = self.image_subscriptions[0].topic, len(message.images)
+        if not self.feeds:
+            self._set_feeds([Feed(f"{topic}[{camera}]", f"{topic}'s camera_infos") for camera in range(count)])
+        if count != len(self.feeds):
+            raise InputError(
+                f"{topic}: a message has {count} images, after {len(self.feeds)}. Send one for each camera."
+            )
+        for feed, info in zip(self.feeds, message.camera_infos, strict=False):
+            self._on_info(feed, info)
+        for camera, image in enumerate(message.images):
+            if image.data:
+                self._on_image(camera, image)
+        for instant in self.synchroniser.flush():
+            self._submit(instant)
+
+    def _on_info(self, feed: Feed, message: CameraInfoMessage) -> None:
+        info = CameraInfo.from_message(message)
+        with self._lock:
+            feed.info = info
+
+    def _on_description(self, message: String) -> None:
+        try:
+            with self._lock:
+                self._robot.set_description(message.data, "/robot_description")
+        except InputError as error:
+            _log.error("%s", error)
+
+    def _on_joints(self, message: JointState) -> None:
+        with self._lock:
+            self._robot.add_joint_positions(
+                stamp_ns(message.header.stamp), zip(message.name, message.position, strict=False)
+            )
+
+    def _on_tf(self, static: bool, message: TFMessage) -> None:
+        with self._lock:
+            for transform in message.transforms:
+                self._robot.add_transform(transform, static=static)
+                if transform.child_frame_id == self._config.base_frame:
+                    self._check_parent(transform.header.frame_id)
+
+    def _check_parent(self, parent: str) -> None:
+        if parent != self._config.odom_frame and parent not in self._rivals and self._config.publish_tf:
+            self._rivals.add(parent)
+            _log.warning(
+                "'%s' already has the parent '%s' in TF, and a frame can have only one. "
+                "Set base_frame to the robot's root frame, or publish_tf to false.",
+                self._config.base_frame,
+                parent,
+            )

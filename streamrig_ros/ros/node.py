@@ -1,0 +1,105 @@
+"""The `streamrig` node and its lifecycle."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+
+from streamrig_ros.config import Config
+from streamrig_ros.errors import InputError
+from streamrig_ros.msg import Status
+from streamrig_ros.ros.parameters import declare_settings, read_config
+from streamrig_ros.ros.runtime import RosLog, ros
+from streamrig_ros.ros.topics import STATUS_QOS
+from streamrig_ros.ros.wiring import Wiring
+
+_log = logging.getLogger(__name__)
+
+
+class OdometryNode(LifecycleNode):
+    """Configuring loads and warms up the estimator; only activating subscribes."""
+
+    def __init__(self) -> None:
+        super().__init__("streamrig")
+        declare_settings(self)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self.failure: Exception | None = None
+        """Why the last transition failed."""
+        # From the start, so that a replayer can see that a node is still loading.
+        self._status = self.create_publisher(Status, "~/status", STATUS_QOS)
+        self._wiring: Wiring | None = None
+        self._configured, self._activated = ExitStack(), ExitStack()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._configure, self._configured)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._activate, self._activated)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._activated.close()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.release()
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_cleanup
+
+    def release(self) -> None:
+        self._activated.close()
+        self._configured.close()
+        self._wiring = None
+
+    def _configure(self, undo: ExitStack) -> None:
+        self._wiring = Wiring(self, read_config(self), undo)
+
+    def _activate(self, undo: ExitStack) -> None:
+        assert self._wiring
+        self._wiring.activate(self._status, undo)
+
+    def _attempt(self, transition: Callable[[ExitStack], None], undo: ExitStack) -> TransitionCallbackReturn:
+        try:
+            transition(undo)
+        except Exception as error:  # rclpy would swallow it.
+            undo.close()
+            self.failure = error
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        if self._wiring and any(parameter.name in Config.__dataclass_fields__ for parameter in parameters):
+            return SetParametersResult(reason="settings are read on configuring: deactivate and clean up first")
+        return SetParametersResult(successful=True)
+
+
+def spin(args: list[str], running: Callable[[], bool]) -> None:
+    """Runs the node for as long as `running` says. Raises what made it fail."""
+    with ros(args):
+        node, executor = OdometryNode(), SingleThreadedExecutor()
+        package_log = logging.getLogger("streamrig_ros")
+        package_log.addHandler(RosLog(node.get_logger()))
+        package_log.setLevel(logging.INFO)
+        package_log.propagate = False
+        try:
+            executor.add_node(node)
+            if read_config(node).autostart:
+                for transition in (node.trigger_configure, node.trigger_activate):
+                    transition()
+                    if node.failure:
+                        raise node.failure
+            while running():
+                executor.spin_once(timeout_sec=0.2)
+                if failure := node.failure:  # A lifecycle manager may mend the settings and try again.
+                    node.failure = None
+                    _log.error("%s", failure, exc_info=None if isinstance(failure, InputError) else failure)
+        finally:
+            node.release()
+            executor.shutdown(timeout_sec=0)
+            node.destroy_node()

@@ -1,0 +1,27 @@
+"""The topic names and QoS that the node and the replayer must agree on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from streamrig_ros.errors import InputError
+
+STATUS_QOS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def resolved(node: Node, topic: str) -> str:
+    """With the node's namespace and remappings applied."""
+    try:
+        return node.resolve_topic_name(topic)
+    except RuntimeError as error:
+        raise InputError(f"'{topic}' is not a valid topic name. Use letters, digits, _ and /.") from error
+
+
+def camera_topics(node: Node, image_topics: Sequence[str], info_topics: Sequence[str]) -> list[tuple[str, str]]:
+    """Each camera's image and camera_info topics. The latter is by default the former's sibling."""
+    images = [resolved(node, topic) for topic in image_topics]
+    siblings = [topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info" for topic in images]
+    return list(zip(images, (resolved(node, topic) for topic in info_topics or siblings), strict=False))
