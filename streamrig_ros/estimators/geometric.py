@@ -1,0 +1,103 @@
+"""Feature tracks and rig bundle adjustment, on a CPU and without weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.estimators.base import Motion
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.rig import RigFrame
+from streamrig_ros.tracking.adjustment import adjust
+from streamrig_ros.tracking.cameras import Cameras, Pictures
+from streamrig_ros.tracking.local_map import LocalMap
+from streamrig_ros.tracking.metric import MetricPath
+from streamrig_ros.tracking.rig_pose import MIN_INLIERS
+from streamrig_ros.tracking.tracker import Tracker
+
+# How long the old map is searched for in usable images, before a new one is begun.
+_PATIENCE_NS = 250_000_000
+
+_NO_IMAGE = "every image is missing, black, saturated or frozen. Check the cameras and the light"
+_NO_FEATURES = "the images show too little texture to track. Check the light, the focus and the masks"
+_LOST = "too few features were found again. The view may be blurred, dark or blocked"
+
+
+class GeometricEstimator:
+    """A keyframe's adjustment runs on a thread, and is due one rig later. `masks` has an entry for each camera."""
+
+    def __init__(self, *, realtime: bool, masks: Sequence[Array | None] = ()) -> None:
+        self.problem = ""
+        self.late_results = 0
+        self._realtime, self._masks = realtime, masks
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="adjustment")
+        self._cameras: Cameras | None = None
+        self._run: tuple[Tracker, MetricPath] | None = None
+        self._adjusting: Future[LocalMap] | None = None
+        self._overdue = False
+        self._hopeful_ns = 0  # the last rig that was tracked, or that had no image to blame the map for
+
+    def step(self, frame: RigFrame) -> list[Motion]:
+        if self._cameras is None or self._cameras.rig is not frame.rig:
+            self._cameras = Cameras(frame.rig, self._masks)
+            self.restart()
+        pictures, repeated = self._cameras.look(frame)
+        # A real sensor never repeats itself. Only if all do, on a rig that was not moving, is nothing amiss.
+        if not pictures and (self._run is None or self._run[1].at_rest):
+            pictures = repeated
+        self.problem = ""
+        if not pictures:
+            self.problem, self._hopeful_ns = _NO_IMAGE, frame.stamp_ns
+            return []
+        if self._run and (motion := self._track(*self._run, frame.stamp_ns, pictures)):
+            return [motion]
+        if self._run and frame.stamp_ns - self._hopeful_ns < _PATIENCE_NS:
+            self.problem = _LOST
+            return []
+        return self._begin(self._cameras, frame.stamp_ns, pictures)
+
+    def restart(self) -> None:
+        self._run = self._adjusting = None
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def _track(self, tracker: Tracker, path: MetricPath, stamp_ns: int, pictures: Pictures) -> Motion | None:
+        found = tracker.search(stamp_ns, pictures)  # while the adjustment runs
+        if adjusted := self._adjusted():
+            tracker.adopt(adjusted)
+        start_ns, T_world_start = tracker.stamp_ns, tracker.T_world_rig
+        if (fix := tracker.advance(stamp_ns, pictures, found)) is None:
+            return None
+        self._hopeful_ns = stamp_ns
+        correction, step, covariance, scaled = path.advance(T_world_start, fix, tracker.window, stamp_ns)
+        if self._adjusting is None and tracker.needs_keyframe():
+            tracker.add_keyframe()
+            self._submit(tracker)
+        return Motion(start_ns, stamp_ns, step, covariance, scaled, correction)
+
+    def _begin(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> list[Motion]:
+        tracker = Tracker(cameras, stamp_ns, pictures)
+        if len(tracker.tracks) < 2 * MIN_INLIERS:
+            self.problem, self._hopeful_ns = _NO_FEATURES, stamp_ns
+            return []
+        self._run, self._hopeful_ns = (tracker, MetricPath(cameras, tracker.window, stamp_ns)), stamp_ns
+        self._submit(tracker)
+        return [Motion(stamp_ns, stamp_ns, Pose(), np.zeros((6, 6)))]
+
+    def _submit(self, tracker: Tracker) -> None:
+        self._adjusting, self._overdue = self._worker.submit(adjust, tracker.window), False
+
+    def _adjusted(self) -> LocalMap | None:
+        """The adjustment that is due, if there is one and it is ready or may be waited for."""
+        if self._adjusting is None:
+            return None
+        if self._realtime and not self._adjusting.done():
+            self.late_results += not self._overdue
+            self._overdue = True
+            return None
+        adjusting, self._adjusting = self._adjusting, None
+        return adjusting.result()

@@ -1,0 +1,98 @@
+"""Bundle adjustment of the window: keyframes, landmarks and the rig's mounting."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.tracking.kernels import solve
+from streamrig_ros.tracking.local_map import WINDOW_KEYFRAMES, LocalMap
+from streamrig_ros.tracking.normal_equations import move_landmarks, reduce
+from streamrig_ros.tracking.rig_pose import nudged
+from streamrig_ros.tracking.sightings import bearings
+
+# Older keyframes stay where they are, and tie the window to the path so far.
+_FREE_KEYFRAMES = 7
+_MIN_ITERATIONS, _MAX_ITERATIONS = 2, 12
+_CONVERGED_RAD = 2e-4
+# A new landmark's nearness is known to this many times the typical one.
+NEARNESS_SPREAD = 2.0
+# Errors along one track are not independent, so the window knows less about the mounting than their number suggests.
+_INDEPENDENT_SHARE = 0.25
+_MIN_NOISE_PX = 0.08
+_OUTLIER_SIGMAS, _MIN_OUTLIER_PX = 6.0, 1.5
+
+
+def adjust(window: LocalMap) -> LocalMap:
+    """The window at its best fit, less the sightings that do not fit. If it diverges, the window as it was."""
+    sightings = window.sightings.take(np.argsort(window.sightings["landmark"], kind="stable"))
+    starts = np.searchsorted(sightings["landmark"], np.arange(len(window.landmarks) + 1))
+    landmarks, T_world_rigs, mounting = window.landmarks.copy(), window.T_world_rigs, window.mounting
+    redundant, noise_px = np.diff(starts)[sightings["landmark"]] > 2, window.noise_px
+    poses, fixed = 6 * len(T_world_rigs), 6 * max(len(T_world_rigs) - _FREE_KEYFRAMES, 1)
+    # Lengths are weighed by the angles that they span, so that nothing depends on the map's unit.
+    to_rad = np.tile([window.nearness] * 3 + [1.0] * 3, len(T_world_rigs))
+    for iteration in range(1, _MAX_ITERATIONS + 1):
+        T_world_cams = T_world_rigs[:, None] @ window.delays @ mounting.placed()
+        levers_m, damping = mounting.T_rig_cams[:, :3, 3], (NEARNESS_SPREAD * window.nearness) ** -2
+        lower, factors, couplings, errors_px = reduce(
+            landmarks, sightings, starts, T_world_rigs, T_world_cams, levers_m, noise_px, damping
+        )
+        system = np.tril(lower) + np.tril(lower, -1).T
+        system[np.diag_indices(poses)] += 100 * to_rad**2  # A keyframe that lost its sightings stays put.
+
+        at, evidence = mounting.values, _INDEPENDENT_SHARE * _about_mounting(system, T_world_rigs)
+        mounting = window.prior.informed(at, evidence[:-1, :-1], -evidence[-1, :-1])
+        step = np.r_[np.zeros(poses), mounting.values - at]
+        free = slice(fixed, poses)
+        step[free] = -solve(system[free, free], system[free, poses:] @ np.r_[step[poses:], 1])
+        if not np.isfinite(step).all():
+            return window
+        T_world_rigs = np.array([nudged(T, step[6 * k : 6 * k + 6]) for k, T in enumerate(T_world_rigs)])
+        move_landmarks(landmarks, factors, couplings, step)
+        noise_px = _noise(errors_px[redundant], sightings["camera"][redundant], noise_px)
+        if iteration >= _MIN_ITERATIONS and np.abs(step[:poses] * to_rad).max() < _CONVERGED_RAD:
+            break
+
+    prior = window.prior
+    if len(T_world_rigs) == WINDOW_KEYFRAMES:  # Each keyframe passes through that many windows, and must count once.
+        evidence /= WINDOW_KEYFRAMES
+        prior = prior.informed(at, evidence[:-1, :-1], -evidence[-1, :-1]).aged()
+    fits = errors_px < np.maximum(_OUTLIER_SIGMAS * noise_px, _MIN_OUTLIER_PX)[sightings["camera"]]
+    newest = landmarks[sightings["landmark"][sightings["keyframe"] == len(T_world_rigs) - 1]]
+    nearness = bearings(newest, T_world_rigs[-1, :3, 3])[1]
+    return replace(
+        window,
+        mounting=mounting,
+        prior=prior,
+        nearness=max(float(np.median(nearness)), window.nearness / 4),
+        T_world_rigs=T_world_rigs,
+        noise_px=noise_px,
+        landmarks=landmarks,
+        sightings=sightings.compress(fits),
+    )
+
+
+def _about_mounting(system: Array, T_world_rigs: Array) -> Array:
+    """The system of the mounting alone, with the gradient as its last row.
+
+    Every keyframe but the first is free here, for those that are fixed elsewhere would vouch for the mounting that
+    they were found with. Only the size of the path is held, since that defines the map's unit.
+    """
+    poses = 6 * len(T_world_rigs)
+    H, coupling = system[6:poses, 6:poses], system[6:poses, poses:]
+    growth = np.zeros((len(T_world_rigs) - 1, 6))
+    growth[:, :3] = T_world_rigs[1:, :3, 3] - T_world_rigs[0, :3, 3]
+    held = np.outer(growth, growth) * np.trace(H) / max(np.sum(growth**2), 1e-30)
+    return system[poses:, poses:] - coupling.T @ solve(H + held, coupling)
+
+
+def _noise(errors_px: Array, cameras: Array, before_px: Array) -> Array:
+    """Each camera's noise, so that one that is blurred or badly calibrated counts for less."""
+    noise_px = before_px.copy()
+    for camera in np.flatnonzero(np.bincount(cameras) > 20):
+        # A Gaussian's median radius is 1.18 sigma, and the fit has absorbed about that factor.
+        noise_px[camera] = max(np.median(errors_px[cameras == camera]), _MIN_NOISE_PX)
+    return noise_px

@@ -1,0 +1,77 @@
+"""The rig's cameras: which overlap, which lead, and which delivered a picture worth using."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.errors import InputError
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.tracking.optics import Optics
+from streamrig_ros.tracking.views import Picture
+
+Pictures = dict[int, Picture]
+
+# Two cameras are partners if one sees this share of the other's view. Edges that just overlap, as on a Ladybug, are
+# where a calibration is at its worst.
+_PARTNER_SHARE = 0.25
+# A camera whose view an earlier one covers this well finds no features of its own.
+_COVERED_SHARE = 0.7
+# An image whose grey levels span less is black or saturated.
+_MIN_CONTRAST = 8
+
+
+class Cameras:
+    """The rig's frame has cam0's axes, and its origin amid the cameras."""
+
+    def __init__(self, rig: Rig, masks: Sequence[Array | None] = ()) -> None:
+        if masks and len(masks) != len(rig):
+            raise InputError(f"masks has {len(masks)} entries for {len(rig)} cameras. Give one each, or `none`.")
+        self.rig = rig
+        self.optics = [Optics(camera.lens, masks[i] if masks else None) for i, camera in enumerate(rig.cameras)]
+        self.T_rig_cam0 = Pose(t=-np.mean([camera.T_cam0_cam.t for camera in rig.cameras], axis=0))
+        self.T_rig_cams = np.array([(self.T_rig_cam0 @ camera.T_cam0_cam).matrix for camera in rig.cameras])
+        self.overlap = np.array([self._shares_seen(i) for i in range(len(rig))])
+        """[i, j]: the share of camera i's view that camera j sees too, from afar."""
+        self._samples: dict[int, Array] = {}
+
+    def partners(self, camera: int) -> list[int]:
+        shares = np.maximum(self.overlap[camera], self.overlap[:, camera])
+        return [other for other, share in enumerate(shares) if other != camera and share > _PARTNER_SHARE]
+
+    def leaders(self, live: Sequence[int]) -> list[int]:
+        """Those of the live cameras that find and follow features."""
+        chosen: list[int] = []
+        for camera in live:
+            if not any(self.overlap[camera, leader] > _COVERED_SHARE for leader in chosen):
+                chosen.append(camera)
+        return chosen
+
+    def look(self, frame: RigFrame) -> tuple[Pictures, Pictures]:
+        """The pictures that show something: those that are new, and those that repeat their camera's last."""
+        fresh: Pictures = {}
+        repeated: Pictures = {}
+        for camera, image in enumerate(frame.images):
+            if image is None:
+                continue
+            pixels = image.pixels
+            if pixels.dtype != np.uint8:
+                pixels = np.nan_to_num(pixels, posinf=0).clip(0, 255).astype(np.uint8)
+            stride = max(len(pixels) // 64, 1)
+            sample = pixels[::stride, ::stride].copy()
+            if sample.max() - sample.min() >= _MIN_CONTRAST:
+                kind = repeated if np.array_equal(sample, self._samples.get(camera, ())) else fresh
+                kind[camera] = Picture(self.optics[camera], pixels, (image.stamp_ns - frame.stamp_ns) / 1e9)
+            self._samples[camera] = sample
+        return fresh, repeated
+
+    def _shares_seen(self, camera: int) -> list[float]:
+        pixels = self.optics[camera].lens.pixel_grid(16).reshape(-1, 2)
+        rays = self.optics[camera].rays(pixels[self.optics[camera].sees(pixels)])[0] @ self.T_rig_cams[camera, :3, :3].T
+        return [
+            np.count_nonzero(optics.sees(optics.lens.project(rays @ T[:3, :3]))) / max(len(rays), 1)
+            for optics, T in zip(self.optics, self.T_rig_cams, strict=True)
+        ]
