@@ -7,6 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtri
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
@@ -19,6 +20,8 @@ _NOISE_LEVELS = 2.0
 _DARK_GAIN = 0.04
 _DARK_PERIOD_S = 20.0
 _DUSK_S = 0.5
+# Drawing normal numbers would take as long as rendering, so random bytes pick from these quantiles.
+_NORMAL = ndtri((np.arange(256) + 0.5) / 256).astype(np.float32)
 
 
 def shutter(settings: Settings, rows: int, count: int) -> tuple[Array, Array]:
@@ -39,14 +42,13 @@ class Sensor:
     def __init__(self, settings: Settings, valid: Array, rng: Generator) -> None:
         self._settings, self._blind = settings, np.nonzero(~valid)
         self._bias, self._drift = rng.uniform(-0.1, 0.1), Waves(rng, 0.1, 8.0)
-        # Drawing fresh noise would take as long as rendering, so each image takes a random stretch of this.
-        self._noise = rng.standard_normal(6 * valid.size, np.float32)
 
     def read(self, light: Array, time_s: float, rng: Generator) -> Array:
         light[self._blind] = 0
         soft = cv2.GaussianBlur(light, (3, 3), _SOFTNESS_PX, borderType=cv2.BORDER_REPLICATE)
         gain = np.exp(self._settings.noise * (self._bias + self._drift(time_s))) * _DARK_GAIN ** self._dark(time_s)
-        noise = self._noise[rng.integers(light.size) :][: light.size].reshape(light.shape)
+        chance = rng.bit_generator.random_raw(light.size // 8 + 1).view(np.uint8)[: light.size]
+        noise = cv2.LUT(chance.reshape(light.shape), _NORMAL)
         return cv2.addWeighted(soft, float(gain), noise, self._settings.noise * _NOISE_LEVELS, 0, dtype=cv2.CV_8U)
 
     def _dark(self, time_s: float) -> float:

@@ -38,7 +38,8 @@ def write_folder(
 ) -> None:
     """`depth` gives the depth image of a frame's index and a camera's."""
     with _replacing_folder(folder) as new:
-        label = {"format": _FORMAT, "version": _VERSION, "simulated": True, "settings": settings}
+        names = [camera.name for camera in rig.cameras]
+        label = {"format": _FORMAT, "version": _VERSION, "simulated": True, "cameras": names, "settings": settings}
         (new / LABEL).write_text(json.dumps(label, indent=2) + "\n")
         (new / "camchain.yaml").write_text(camchain_text(rig))
         (new / "groundtruth.tum").write_text(TUM_HEADER + "".join(map(tum_line, truth.stamps_ns, truth.poses)))

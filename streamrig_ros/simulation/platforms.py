@@ -13,6 +13,7 @@ from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.sensors.kalibr import read_camchain
+from streamrig_ros.simulation.robots import urdf_cameras
 from streamrig_ros.simulation.walk import DRIVING, ROLLING, WALKING, Gait
 
 # How far from their middle a user's cameras may be, and still clear the doorways or the parked cars.
@@ -39,6 +40,8 @@ def load_platform(rig: str | Path | Rig) -> Platform:
     path = Path(rig).expanduser()
     if not path.is_file():
         raise InputError(f"{rig}: no such rig or file. Give one of {', '.join(PRESETS)}, a Kalibr camchain or a URDF.")
+    if path.suffix.lower() in (".urdf", ".xml", ".xacro"):
+        return _carried(urdf_cameras(path, _pinhole(448, 288, 90)), str(path))
     return _carried(_level(read_camchain(path).rig), str(path))
 
 
@@ -84,8 +87,8 @@ def _circle(lens: Lens, headings_deg: tuple[float, ...], radius_m: float, height
 
 
 def _mounted(cameras: list[Camera], gait: Gait, rate_hz: float) -> Platform:
-    """From cameras posed in the body. They are named as their folders will be."""
-    rig = Rig.of([replace(camera, name=f"cam{index}") for index, camera in enumerate(cameras)])
+    """From cameras posed in the body. One without a name gets that of its folder."""
+    rig = Rig.of([replace(camera, name=camera.name or f"cam{index}") for index, camera in enumerate(cameras)])
     return Platform(rig, cameras[0].T_cam0_cam, gait, rate_hz)
 
 

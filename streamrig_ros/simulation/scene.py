@@ -14,6 +14,9 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.simulation.textures import PATTERNS, SIDE, VARIANTS, draw_textures
 
 STILL = np.zeros(5)
+WARM = (0.03, 0.13)  # The hues of wood, brick and stone.
+
+_PALETTE = (0.02, 0.06, 0.1, 0.13, 0.45, 0.55, 0.6)
 
 
 class Scene(NamedTuple):
@@ -48,12 +51,13 @@ class SceneBuilder:
         self,
         pattern: str,
         texel_m: float,
-        hues: tuple[float, float] = (0, 1),
+        hues: tuple[float, float] | None = None,
         saturation: float = 0.45,
         values: tuple[float, float] = (0.15, 0.95),
     ) -> Paint:
         """A random paint of about that scale and colour. Equal `values` make it blank."""
-        hue, shade = self.rng.uniform(*hues), self.rng.uniform(0.85, 1.05)
+        hue = self.rng.uniform(*hues) if hues else self.rng.choice(_PALETTE) + self.rng.uniform(-0.02, 0.02)
+        shade = self.rng.uniform(0.85, 1.05)
         saturation *= self.rng.uniform(0.5, 1.2)
         dark, light = (np.array(colorsys.hsv_to_rgb(hue, saturation * (1.3 - 0.6 * v), shade * v)) for v in values)
         return Paint(

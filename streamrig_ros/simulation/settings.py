@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from streamrig_ros.errors import InputError
 
@@ -33,9 +34,10 @@ class Settings:
         for option in fields(self):
             value, (low, high) = getattr(self, option.name), option.metadata["within"]
             whole = isinstance(option.default, int)
-            if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
+            fits = isinstance(value, int | np.integer) or (not whole and isinstance(value, float | np.floating))
+            if not (fits and low <= value <= high):
                 kind = "a whole number" if whole else "a number"
                 raise InputError(
                     f"{option.name} is {value!r}, which is out of range. Give {kind} from {low} to {high}."
                 )
-            object.__setattr__(self, option.name, int(float(value)) if whole else float(value))
+            object.__setattr__(self, option.name, int(value) if whole else float(value))

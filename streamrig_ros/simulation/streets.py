@@ -9,11 +9,10 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.simulation.plan import Plan
-from streamrig_ros.simulation.scene import STILL, Paint, SceneBuilder, lifted, polygon, rectangle
+from streamrig_ros.simulation.scene import STILL, WARM, Paint, SceneBuilder, lifted, polygon, rectangle
 
 _CLOUDS_M = 1000.0
 _JUNCTION_M = 13.0  # Left empty along each street, because a car cuts the corner.
-_WARM = (0.02, 0.14)
 
 
 def build_streets(builder: SceneBuilder) -> Plan:
@@ -37,8 +36,8 @@ def build_streets(builder: SceneBuilder) -> Plan:
 def _ground(builder: SceneBuilder, plan: Plan) -> None:
     road, pavement = 5.5 / plan.pitch_m, 11 / plan.pitch_m
     paints = (
-        builder.paint("gravel", 0.02, (0.55, 0.7), 0.08, (0.14, 0.62)),
-        builder.paint("slabs", 0.02, _WARM, 0.2, (0.3, 0.85)),
+        builder.paint("gravel", 0.02, (0.55, 0.7), 0.08, (0.2, 0.66)),
+        builder.paint("slabs", 0.02, WARM, 0.2, (0.3, 0.85)),
         builder.paint("gravel", 0.03, (0.2, 0.3), 0.65, (0.1, 0.65)),
     )
 
@@ -64,13 +63,13 @@ def _houses(builder: SceneBuilder, plan: Plan, start: complex, end: complex, tal
 def _house(builder: SceneBuilder, plan: Plan, outline: Array, tallest_m: float) -> None:
     rng, z = builder.rng, float(plan.height_m(outline.mean()))
     top = z + rng.uniform(5.5, tallest_m)
-    hues = _WARM if rng.random() < 0.7 else (0.45, 0.65)
+    hues = WARM if rng.random() < 0.7 else (0.54, 0.62)
     if rng.random() < 0.1:
         builder.solid(outline, [(z - 3, 1), (top, 1)], builder.paint("plaster", 0.03, hues, 0.2, (0.85, 0.85)))
     else:
         pattern = str(rng.choice(["bricks", "slabs", "mural"], p=[0.45, 0.3, 0.25]))
         builder.solid(outline, [(z - 3, 1), (z + 2.6, 1)], builder.paint(pattern, 0.022, hues, 0.45, (0.2, 0.85)))
-        builder.solid(outline, [(z + 2.6, 1), (top, 1)], builder.paint("windows", 0.028, hues, 0.5, (0.1, 1)))
+        builder.solid(outline, [(z + 2.6, 1), (top, 1)], builder.paint("windows", 0.028, hues, 0.38, (0.1, 1.05)))
     roof = builder.paint("bricks", 0.03, (0, 0.06), 0.55, (0.15, 0.65))
     builder.solid(outline, [(top, 1.06), (top + rng.uniform(0.5, 3.5), rng.uniform(0.2, 1))], roof)
 
@@ -91,14 +90,14 @@ def _kerbside(builder: SceneBuilder, plan: Plan, start: complex, end: complex) -
         z, kind = float(plan.height_m(centre)), rng.random()
         if kind < 0.4:
             size_m, leaves = rng.uniform(1.3, 2.4), builder.paint("gravel", 0.03, (0.17, 0.36), 0.75, (0.05, 0.75))
-            bark = builder.paint("plaster", 0.01, _WARM, 0.5, (0.05, 0.55))
+            bark = builder.paint("plaster", 0.01, WARM, 0.5, (0.05, 0.55))
             builder.solid(polygon(centre, 0.25, 4), [(z - 0.5, 1), (z + 2.6, 0.7)], bark)
             crown = [(z + 2.5 + size_m * up, scale) for up, scale in ((0, 0.45), (0.6, 1), (1.4, 0.85), (2.1, 0.25))]
             builder.solid(polygon(centre, size_m, 6), crown, leaves)
         elif kind < 0.65:
             sign = rectangle(centre, np.exp(2j * np.pi * rng.random()), rng.uniform(0.8, 1.6), rng.uniform(0.3, 0.9))
             builder.solid(
-                sign, [(z - 0.5, 1), (z + rng.uniform(1, 2.8), 1)], builder.paint("mural", 0.012, (0, 1), 0.8)
+                sign, [(z - 0.5, 1), (z + rng.uniform(1, 2.8), 1)], builder.paint("mural", 0.012, saturation=0.9)
             )
 
 
@@ -106,7 +105,7 @@ def _vehicle(builder: SceneBuilder, plan: Plan, centre: complex, direction: comp
     rng, z = builder.rng, float(plan.height_m(centre))
     length_m, van = rng.uniform(3.8, 5), rng.random() < 0.3
     body = rectangle(centre, direction, length_m, 1.8)
-    paint = builder.paint("mural", 0.015, saturation=0.8, values=(0.2 if van else 0.55, 0.95))
+    paint = builder.paint("mural", 0.03, saturation=0.9, values=(0.35 if van else 0.65, 0.9))
     dark = builder.paint("plaster", 0.02, (0.55, 0.65), 0.3, (0.03, 0.3))
     builder.solid(body, [(z + 0.3, 1), (z + (2.3 if van else 0.95), 0.97)], paint, sway)
     for axle in (-0.3, 0.3):

@@ -1,189 +1,146 @@
-"""The compiled loop over an image's tiles, which smooths the edges between faces."""
+"""The compiled loops over an image's tiles, which smooth the edges between faces.
+
+numba renews its cache only when this file changes: touch it after a change to the code that it inlines.
+"""
 
 from __future__ import annotations
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.simulation.raster import NEAREST, PLANE, Vector, cover, dot, f32, inlined, kernel, touches
-from streamrig_ros.simulation.shading import shade
-
-TILE = 16  # Pixels along a tile's side.
-CORNERS = 320  # The (TILE + 1)^2 corners of its pixels, padded to whole vector registers.
+from streamrig_ros.simulation.raster import CORNERS, TILE, cover, f32, gather, inlined, kernel, look
+from streamrig_ros.simulation.shading import HAZE, PIXELS, WORK, shade
 
 # Places in a pixel, no two in one row or column, so that an upright edge has as many shades.
 _COUNT = 32
 _SAMPLES = ((np.arange(_COUNT) * np.array([[1], [7]]) % _COUNT + 0.5) / _COUNT - 0.5).astype(f32)
 
+SCRATCH = np.dtype(
+    [
+        ("shading", WORK),
+        ("shares", f32, (CORNERS, PIXELS)),  # Of each pixel, for each face that the tile sees.
+        ("rays", f32, (3, _COUNT)),
+        ("nearness", f32, _COUNT),
+        ("seen", np.int32, _COUNT),
+        ("slots", np.int32, CORNERS),  # Which of the tile's faces each corner sees.
+        *((name, np.int32, CORNERS) for name in ("faces", "first_rows", "last_rows")),
+    ],
+    align=True,
+)
 
-@inlined
-def _pixel(rays: Array, corner: int) -> tuple[Vector, Vector, Vector]:
-    """A pixel's central ray, and its change to the right and downwards, from its four corners."""
-    x, y, z = _axis(rays, 0, corner), _axis(rays, 1, corner), _axis(rays, 2, corner)
-    return (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
 
+class Tiling(NamedTuple):
+    """Neighbouring tiles form groups, which share one list of faces. A cone is an axis, a cosine and a sine."""
 
-@inlined
-def _axis(rays: Array, k: int, corner: int) -> Vector:
-    a, b, c, d = rays[k, corner], rays[k, corner + 1], rays[k, corner + TILE + 1], rays[k, corner + TILE + 2]
-    return f32(0.25) * (a + b + c + d), f32(0.5) * (b - a + d - c), f32(0.5) * (c - a + d - b)
-
-
-@inlined
-def _moved(ray: Vector, right: Vector, down: Vector, x: float, y: float) -> Vector:
-    return ray[0] + x * right[0] + y * down[0], ray[1] + x * right[1] + y * down[1], ray[2] + x * right[2] + y * down[2]
+    groups: Array  # [G + 1]: each group's first tile.
+    group_cones: Array  # [G, 5]
+    origins: Array  # [T, 2]: top and left.
+    cones: Array  # [T, 5]
+    rays: Array  # [T, 3, CORNERS], in rows of TILE + 1.
+    pixels: Array  # [T, 9, PIXELS]: the ray between four of those, and its change to the right and downwards.
 
 
 @kernel
-def draw(
-    faces: Array,
-    textures: Array,
-    groups: Array,
-    group_cones: Array,
-    origins: Array,
-    cones: Array,
-    rays: Array,
-    weights: Array,
-    image: Array,
-    ranges_m: Array,
-) -> None:
-    """Add to `image` what the tiles see of `faces`, sorted nearest first, times each row's weight.
+def measure(faces: Array, tiling: Tiling, nearness_image: Array) -> None:
+    """One over the range of the first of `faces` along each ray, or 0."""
+    candidates, nearness, seen = np.empty(len(faces), np.int32), np.empty(CORNERS, f32), np.empty(CORNERS, np.int32)
+    for group in range(len(tiling.group_cones)):
+        count = gather(faces, tiling.group_cones[group], candidates)
+        for tile in range(tiling.groups[group], tiling.groups[group + 1]):
+            look(faces, candidates[:count], tiling.cones[tile], tiling.rays[tile], nearness, seen)
+            for n in range(PIXELS):
+                i, j = divmod(n, TILE)
+                nearness_image[tiling.origins[tile, 0] + i, tiling.origins[tile, 1] + j] = nearness[n + i]
 
-    `groups` holds the first tile of each group of neighbours, which share one list of faces, and then the count.
-    `ranges_m` is filled unless it is empty.
-    """
-    candidates = np.empty(len(faces), np.int32)
-    nearness, seen = np.empty(CORNERS, f32), np.empty(CORNERS, np.int32)
-    fine_rays, fine_nearness, fine_seen = np.empty((3, _COUNT), f32), np.empty(_COUNT, f32), np.empty(_COUNT, np.int32)
-    for group in range(len(group_cones)):
+
+@kernel
+def draw(faces: Array, textures: Array, tiling: Tiling, weights: Array, scratch: Array, image: Array) -> None:
+    """Add to `image` what the pixels between the rays see of `faces`, times each row's weight."""
+    candidates, nearness, seen = np.empty(len(faces), np.int32), np.empty(CORNERS, f32), np.empty(CORNERS, np.int32)
+    tile_work, work = scratch[0], scratch[0].shading
+    for group in range(len(tiling.group_cones)):
         count = -1
-        for tile in range(groups[group], groups[group + 1]):
-            top, left = origins[tile, 0], origins[tile, 1]
-            if _total(weights, top) == 0:
+        for tile in range(tiling.groups[group], tiling.groups[group + 1]):
+            top, left = tiling.origins[tile, 0], tiling.origins[tile, 1]
+            if not weights[top : top + TILE].any():
                 continue
             if count < 0:
-                count = _gather(faces, group_cones[group], candidates)
-            _look(faces, candidates[:count], cones[tile], rays[tile], nearness, seen)
-            _paint(
-                faces,
-                textures,
-                rays[tile],
-                seen,
-                fine_rays,
-                fine_nearness,
-                fine_seen,
-                weights,
-                top,
-                left,
-                image,
-                ranges_m,
-            )
+                count = gather(faces, tiling.group_cones[group], candidates)
+            look(faces, candidates[:count], tiling.cones[tile], tiling.rays[tile], nearness, seen)
+            _start_pixels(tiling.pixels[tile], work)
+            for slot in range(_share_out(faces, seen, tile_work)):
+                if tile_work.faces[slot] >= 0:
+                    start, stop = TILE * (tile_work.first_rows[slot] - 1), TILE * (tile_work.last_rows[slot] + 1)
+                    shade(faces, tile_work.faces[slot], textures, work, tile_work.shares[slot], start, stop)
+            for i in range(TILE):
+                weight, row = weights[top + i], image[top + i, left:]
+                for j in range(TILE):
+                    for k in range(3):
+                        row[j, k] += weight * work.colour[k, i * TILE + j]
 
 
 @inlined
-def _total(weights: Array, top: int) -> float:
-    total = f32(0)
-    for row in range(top, top + TILE):
-        total += weights[row]
-    return total
+def _start_pixels(pixels: Array, work: Any) -> None:
+    for k in range(9):
+        for n in range(PIXELS):
+            work.rays[k, n] = pixels[k, n]
+    for n in range(PIXELS):
+        work.colour[0, n], work.colour[1, n], work.colour[2, n] = HAZE
 
 
 @inlined
-def _gather(faces: Array, cone: Array, candidates: Array) -> int:
-    count = 0
-    for face in range(len(faces)):
-        candidates[count] = face
-        count += touches(faces, face, cone)
+def _share_out(faces: Array, seen: Array, tile: Any) -> int:
+    """Give each face that a corner sees a slot, with its rows and its share of each pixel. Returns how many."""
+    count = slot = 0
+    for i in range(TILE + 1):
+        for corner in range(i * (TILE + 1), (i + 1) * (TILE + 1)):
+            if count == 0 or seen[corner] != tile.faces[slot]:
+                slot = 0
+                while slot < count and tile.faces[slot] != seen[corner]:
+                    slot += 1
+                if slot == count:
+                    tile.faces[slot], tile.first_rows[slot], count = seen[corner], i, count + 1
+            tile.slots[corner], tile.last_rows[slot] = slot, i
+    for slot in range(count):
+        for n in range(PIXELS):
+            tile.shares[slot, n] = count == 1
+    for n in range(PIXELS if count > 1 else 0):
+        corner = n + n // TILE
+        a, b = tile.slots[corner], tile.slots[corner + 1]
+        c, d = tile.slots[corner + TILE + 1], tile.slots[corner + TILE + 2]
+        if a == b == c == d:
+            tile.shares[np.uint32(a), n] = 1
+        else:
+            _share_edge(faces, tile, n, (a, b, c, d))
     return count
 
 
 @inlined
-def _look(faces: Array, candidates: Array, cone: Array, rays: Array, nearness: Array, seen: Array) -> None:
-    for n in range(len(seen)):
-        nearness[n], seen[n] = 0, -1
-    least = f32(0)
-    for face in candidates:
-        if faces[face, NEAREST] * least > 1:  # This face and all later ones are hidden.
-            break
-        if touches(faces, face, cone):
-            least = cover(faces, face, rays, nearness, seen)
-
-
-@inlined
-def _paint(
-    faces: Array,
-    textures: Array,
-    rays: Array,
-    seen: Array,
-    fine_rays: Array,
-    fine_nearness: Array,
-    fine_seen: Array,
-    weights: Array,
-    top: int,
-    left: int,
-    image: Array,
-    ranges_m: Array,
-) -> None:
-    for i in range(TILE):
-        row = np.uint64(top + i)
-        for j in range(TILE if weights[row] else 0):
-            corner, column = i * (TILE + 1) + j, np.uint64(left + j)
-            ray, right, down = _pixel(rays, corner)
-            around = seen[corner], seen[corner + 1], seen[corner + TILE + 1], seen[corner + TILE + 2]
-            if around[0] == around[1] == around[2] == around[3]:
-                front = around[0]
-                red, green, blue = shade(faces, front, textures, ray, right, down)
-            else:
-                red, green, blue, front = _edge(
-                    faces, textures, around, ray, right, down, fine_rays, fine_nearness, fine_seen
-                )
-            image[row, column, 0] += weights[row] * red
-            image[row, column, 1] += weights[row] * green
-            image[row, column, 2] += weights[row] * blue
-            if len(ranges_m):
-                near = dot(faces, front, PLANE, ray) if front >= 0 else f32(0)
-                ranges_m[row, column] = np.sqrt(ray[0] ** 2 + ray[1] ** 2 + ray[2] ** 2) / near if near > 0 else 0
-
-
-@inlined
-def _edge(
-    faces: Array,
-    textures: Array,
-    around: tuple[int, ...],
-    ray: Vector,
-    right: Vector,
-    down: Vector,
-    rays: Array,
-    nearness: Array,
-    seen: Array,
-) -> tuple[float, float, float, int]:
-    """The faces `around` a pixel, mixed by the share of it that each covers, and the one that covers most."""
-    for n in range(len(seen)):
-        rays[0, n], rays[1, n], rays[2, n] = _moved(ray, right, down, _SAMPLES[0, n], _SAMPLES[1, n])
-        nearness[n], seen[n] = 0, -1
+def _share_edge(faces: Array, tile: Any, pixel: int, around: tuple[int, ...]) -> None:
+    """Share a pixel between the faces at its corners, by how many of its samples each covers."""
+    rays = tile.shading.rays
+    for k in range(3):
+        ray, right, down = rays[k, pixel], rays[k + 3, pixel], rays[k + 6, pixel]
+        for n in range(_COUNT):
+            tile.rays[k, n] = ray + _SAMPLES[0, n] * right + _SAMPLES[1, n] * down
+    for n in range(_COUNT):
+        tile.nearness[n], tile.seen[n] = 0, -1
+    total = f32(1e-6)
+    for slot in around:
+        if not tile.shares[slot, pixel]:
+            tile.shares[slot, pixel] = -1  # Drawn, and yet to be counted.
+            if tile.faces[slot] >= 0:
+                cover(faces, tile.faces[slot], tile.rays, tile.nearness, tile.seen)
+    for slot in around:
+        if tile.shares[slot, pixel] < 0:
+            face, hits = tile.faces[slot], f32(0)
+            for n in range(_COUNT):
+                hits += f32(tile.seen[n] == face)
+            tile.shares[slot, pixel], total = hits, total + hits
+    # Samples that fell on a face too small to reach a corner are left out.
     a, b, c, d = around
-    distinct = (
-        a + 0,
-        (b if b != a else -2),
-        (c if c != a and c != b else -2),
-        (d if d != a and d != b and d != c else -2),
-    )
-    for face in distinct:
-        if face >= 0:
-            cover(faces, face, rays, nearness, seen)
-    red = green = blue = total = most = f32(0)
-    front = a
-    for face in distinct:
-        if face < -1:
-            continue
-        count = x = y = f32(0)
-        for n in range(len(seen)):
-            hit = f32(seen[n] == face)
-            count, x, y = count + hit, x + hit * _SAMPLES[0, n], y + hit * _SAMPLES[1, n]
-        if count:
-            r, g, bl = shade(faces, face, textures, _moved(ray, right, down, x / count, y / count), right, down)
-            red, green, blue, total = red + count * r, green + count * g, blue + count * bl, total + count
-            if count > most:
-                front, most = face, count
-    total = max(total, f32(1))
-    return red / total, green / total, blue / total, front
+    counts = tile.shares[a, pixel], tile.shares[b, pixel], tile.shares[c, pixel], tile.shares[d, pixel]
+    for k in range(4):
+        tile.shares[around[k], pixel] = counts[k] / total
