@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ _DUSK_S = 0.5
 _NORMAL = ndtri((np.arange(256) + 0.5) / 256).astype(np.float32)
 
 
+@lru_cache(maxsize=128)
 def shutter(settings: Settings, rows: int, count: int) -> tuple[Array, Array]:
     """`count` times around an image's stamp, in seconds, and how much each adds to each row: [count, rows].
 

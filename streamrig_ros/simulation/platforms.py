@@ -17,8 +17,9 @@ from streamrig_ros.simulation.robots import urdf_cameras
 from streamrig_ros.simulation.walk import DRIVING, ROLLING, WALKING, Gait
 
 # How far from their middle a user's cameras may be, and still clear the doorways or the parked cars.
-_REACH_ON_FOOT_M = 0.4
+_REACH_ON_FOOT_M = 0.65
 _REACH_BY_CAR_M = 1.8
+_MAX_MEGAPIXELS = 16  # Tabulating a lens takes a few hundred bytes a pixel.
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ def _carried(cameras: list[Camera], source: str) -> Platform:
     """A user's cameras, upright, on a trolley if they fit through a door and otherwise on a car."""
     if not cameras:
         raise InputError(f"{source} has no cameras. Give a rig with at least one.")
+    if any(camera.lens.width * camera.lens.height > _MAX_MEGAPIXELS * 1e6 for camera in cameras):
+        raise InputError(f"{source}: a camera has over {_MAX_MEGAPIXELS} megapixels. Scale its calibration down.")
     positions = np.array([camera.T_cam0_cam.t for camera in cameras])
     middle = (positions.min(axis=0) + positions.max(axis=0)) / 2
     reach_m = np.linalg.norm(positions - middle, axis=1).max()

@@ -25,7 +25,7 @@ def build_rooms(builder: SceneBuilder) -> Plan:
 
     cuts = np.arange(-0.5, plan.size, 0.5)
     plan.cover(builder, cuts, lambda a, b: floor((round(a), round(b))))
-    ceiling = builder.paint("slabs", 0.025, WARM, 0.08, (0.55, 0.92))
+    ceiling = builder.paint("slabs", 0.025, WARM, 0.08, (0.42, 0.85))
     plan.cover(builder, cuts, lambda a, b: ceiling, ceiling_m)
 
     for line, room, flip in product(range(plan.size + 1), range(plan.size), (1, -1)):
@@ -38,8 +38,12 @@ def build_rooms(builder: SceneBuilder) -> Plan:
     for a, b in product(np.arange(-0.5, plan.size), repeat=2):
         _pillar(builder, plan, plan.point(a, b), ceiling_m)
     for a, b in product(range(plan.size), repeat=2):
-        for offset in rng.uniform(-0.45, 0.45, (22, 2)):
-            _furnish(builder, plan, plan.point(a + offset[0], b + offset[1]))
+        places: list[complex] = []
+        for offset in rng.uniform(-0.43, 0.43, (40, 2)):
+            place = plan.point(a + offset[0], b + offset[1])
+            if all(abs(place - other) > 1.3 for other in places):
+                places.append(place)
+                _furnish(builder, plan, place)
         _person(builder, plan, plan.point(a + rng.choice([-0.3, 0.3]), b + rng.choice([-0.3, 0.3])))
     return plan
 

@@ -41,7 +41,7 @@ def test_presets_have_their_stated_geometry(rig, angles_deg, distances_m):
     assert [pose.distance_m for pose in poses] == pytest.approx(distances_m, abs=1e-3)
 
 
-@pytest.mark.parametrize(("baseline_m", "drives"), [(0.1, False), (1.2, True)])
+@pytest.mark.parametrize(("baseline_m", "drives"), [(0.1, False), (1.6, True)])
 def test_a_camchain_rolls_or_drives_by_its_size(tmp_path, baseline_m, drives):
     (tmp_path / "chain.yaml").write_text(camchain_text(pair(baseline_m)))
     simulation = Simulation(str(tmp_path / "chain.yaml"), seconds=10)
@@ -70,6 +70,8 @@ def test_a_urdf_gives_its_optical_frames_as_they_are_mounted(tmp_path):
 def test_rigs_that_cannot_be_simulated_are_refused(tmp_path):
     with pytest.raises(InputError, match="no such rig or file"):
         Simulation("rign")
+    with pytest.raises(InputError, match="megapixels"):
+        Simulation(Rig((Camera("a", LENS.resized(8000, 6000)),)))
     with pytest.raises(InputError, match="in metres"):
         Simulation(pair(70))
     with pytest.raises(InputError, match="no link has `optical`"):
