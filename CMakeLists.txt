@@ -10,6 +10,12 @@ find_package(std_msgs REQUIRED)
 file(GLOB messages RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES sensor_msgs std_msgs)
 
+# rosidl exports NumPy's include folder, which CMake refuses if it lies in the source tree, as that of .venv does.
+set(bindings ${PROJECT_NAME}__rosidl_generator_py)
+if(TARGET ${bindings})
+  set_property(TARGET ${bindings} PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
+endif()
+
 # rosidl owns the Python package of this name, so the modules go in beside its msg/.
 ament_get_python_install_dir(python_dir)
 install(DIRECTORY ${PROJECT_NAME} DESTINATION ${python_dir} PATTERN "__pycache__" EXCLUDE PATTERN "*/__pycache__/*" EXCLUDE)

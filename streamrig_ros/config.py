@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -78,6 +78,8 @@ class Config:
     def __post_init__(self) -> None:
         for setting in fields(self):
             object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+        for name in ("base_frame", "odom_frame"):  # tf2 refuses the leading slash that ROS 1 allowed.
+            object.__setattr__(self, name, getattr(self, name).lstrip("/"))
         if self.block_rigs == 1:
             raise InputError("block_rigs: a block holds its anchor and at least one more rig. Set 2 or more.")
         if self.estimator == "streamrig" and not self.model:
@@ -115,16 +117,24 @@ class Config:
 def read_settings(path: Path) -> dict[str, Any]:
     """The settings in a YAML file: plain `name: value` lines, or a ROS parameter file."""
     values = read_yaml(path)
-    nodes = {name: entry for name, entry in values.items() if isinstance(entry, dict) and "ros__parameters" in entry}
-    if nodes:
-        ours = [name for name in nodes if str(name).rpartition("/")[2] in ("**", "*", "streamrig")]
+    if nodes := dict(_nodes(values)):
+        ours = [name for name in nodes if name.rpartition("/")[2] in ("**", "*", "streamrig")]
         if not ours:
             raise InputError(
                 f"{path}: has no parameters for the node `streamrig`. Put them under `streamrig` or `/**`."
             )
-        values = {key: value for name in ours for key, value in (nodes[name]["ros__parameters"] or {}).items()}
+        values = {key: value for name in ours for key, value in nodes[name].items()}
     values.pop("use_sim_time", None)
     return values
+
+
+def _nodes(tree: dict[Any, Any], depth: int = 4) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each node's name and parameters, also below namespaces."""
+    for name, entry in tree.items() if depth else ():
+        if isinstance(entry, dict) and isinstance(parameters := entry.get("ros__parameters"), dict):
+            yield str(name), parameters
+        elif isinstance(entry, dict):
+            yield from _nodes(entry, depth - 1)
 
 
 def describe(setting: Field[Any]) -> str:

@@ -44,7 +44,7 @@ class Odometry:
         motions = self.estimator.step(frame)
         if self._config.verbatim and not motions:
             return None
-        unscaled = self._last is not None and self._last.health is Health.UNSCALED and not motions
+        unscaled = self._last is not None and self._last.health is Health.UNSCALED
         for motion in motions:
             if fault := self._implausible(motion):
                 self.estimator.restart()
@@ -53,8 +53,10 @@ class Odometry:
             if motion.start_ns > state.stamp_ns:
                 self.breaks += 1
                 problem = "tracking started afresh; the motion since it was lost is a guess"
-            if not motion.scaled:
-                unscaled, problem = not self._scale_seen, _NO_SCALE
+            if motion.end_ns > motion.start_ns:
+                unscaled = not (motion.scaled or self._scale_seen)
+            if unscaled or not motion.scaled:
+                problem = _NO_SCALE
             self._scale_seen |= motion.scaled and motion.T_start_end.distance_m > 0
             state = state.advanced(motion, frame.T_base_cam0, translate=motion.scaled or self._config.allow_unscaled)
         problem = self.estimator.problem or problem

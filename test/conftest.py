@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Other people's recordings and calibrations, which lie beside the checkout and never in it."""
@@ -14,3 +26,22 @@ def shared():
     if not (folder / "recordings").is_dir():
         pytest.skip("needs the real recordings and calibrations in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def full_size(tmp_path_factory):
+    """The folder that synthetic.py writes."""
+    import synthetic
+
+    folder = tmp_path_factory.mktemp("synthetic")
+    synthetic.main(folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def stereo_walk(tmp_path_factory):
+    """A short simulated recording of a stereo pair, in motion from the first rig."""
+    from support import write_stereo_walk
+
+    return write_stereo_walk(tmp_path_factory.mktemp("walk") / "walk")

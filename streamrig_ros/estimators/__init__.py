@@ -4,13 +4,16 @@ from streamrig_ros.config import Config
 from streamrig_ros.estimators.base import Estimator
 
 
-def create_estimator(config: Config, *, realtime: bool) -> Estimator:
-    """With `realtime`, a step never waits for slow work; without, a run repeats exactly."""
+def create_estimator(config: Config, *, realtime: bool, cameras: int = 0) -> Estimator:
+    """With `realtime`, a step never waits for slow work; without, a run repeats exactly.
+
+    `cameras`, where it is known, lets a model for another count be refused before anything large is fetched.
+    """
     # Imported here, so that a geometric run never loads torch, nor a network run numba.
     if config.uses_network:
         from streamrig_ros.estimators.streamrig import create_streamrig
 
-        return create_streamrig(config)
+        return create_streamrig(config, cameras)
     from streamrig_ros.estimators.geometric import GeometricEstimator
 
     return GeometricEstimator(realtime=realtime)

@@ -33,7 +33,7 @@ _RELATIVE_SIGMA = 0.05
 _SHORTEST_HOP_DEG = 5.0
 
 
-def create_streamrig(config: Config) -> Estimator:
+def create_streamrig(config: Config, cameras: int) -> Estimator:
     device = choose_device(config.device)
     dtype = choose_precision(config.precision, device, paper=config.verbatim)
     if config.threads:
@@ -47,8 +47,8 @@ def create_streamrig(config: Config) -> Estimator:
         max_gap_s=max(model.max_gap_s, 1.5 * config.spacing_s),
     )
     backend = load_backend(path, device, dtype)
-    if config.image_topics:
-        _check_count(len(config.image_topics), backend.cameras, model)
+    if cameras:
+        _check_count(cameras, backend.cameras, model)
     stream = Stream(load_frontend(find_frontend(config.frontend), device, dtype), backend, model.block_rigs)
     # Kernels are chosen and compiled on first use.
     stream.calibrate(model.rig or Rig((Camera("", RIGHT_ANGLE_LENS),) * stream.cameras))

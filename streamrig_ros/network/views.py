@@ -88,7 +88,7 @@ def reprojected_view(lens: Lens, view: Lens, T_cam_view: Pose, *, antialias: boo
     if antialias and seen[:, 1:].any():
         # Sample about once a source pixel, then average down.
         stride = np.nan_to_num(np.linalg.norm(np.diff(pixels, axis=1), axis=-1))[seen[:, 1:]].mean()
-        factor = int(np.clip(round(stride), 1, 6))
+        factor = int(np.clip(np.ceil(stride - 0.1), 1, 6))
         pixels = sources(view.resized(SIDE * factor, SIDE * factor))
     columns, rows = np.moveaxis(np.nan_to_num(pixels, nan=-9).clip(-9, 32000), -1, 0).astype(np.float32, order="C")
     return View(view, lambda image: _shrunk(cv2.remap(image, columns, rows, cv2.INTER_LINEAR)), T_cam_view, seen.mean())

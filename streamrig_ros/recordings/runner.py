@@ -42,9 +42,9 @@ def run_recording(recording: Folder, config: Config, out: Path) -> dict[str, Any
     """Returns the metrics. Nothing is replaced until the run is whole; its poses wait in `trajectory.partial.tum`."""
     truth = recording.truth()
     next(recording.frames())  # A calibration that does not fit is found before a model is loaded.
-    out.mkdir(parents=True, exist_ok=True)
     partial, tally = out / "trajectory.partial.tum", _Tally()
-    with closing(create_estimator(config, realtime=False)) as estimator:
+    with closing(create_estimator(config, realtime=False, cameras=len(recording.rig))) as estimator:
+        out.mkdir(parents=True, exist_ok=True)
         odometry = Odometry(estimator, config)
         start_cpu_s = time.process_time()
         try:
@@ -76,7 +76,7 @@ def run_recording(recording: Folder, config: Config, out: Path) -> dict[str, Any
 
 
 def _track(recording: Folder, odometry: Odometry, tally: _Tally) -> Iterator[str]:
-    for frame in tqdm(_metered(recording.frames(), tally), total=len(recording), unit="rig", leave=False):
+    for frame in tqdm(_metered(recording.frames(), tally), total=len(recording), unit="rig", leave=False, disable=None):
         start_s = time.perf_counter()
         state = odometry.track(frame)
         tally.wall_s += time.perf_counter() - start_s

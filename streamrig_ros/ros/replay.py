@@ -70,7 +70,7 @@ class Replayer:
         self._publish_infos(first)
         audience.wait(0.3)  # for those to land, and for late matches
         lockstep, start_s = lockstep or audience.needs_every_rig, time.monotonic()
-        for frame in tqdm(self._recording.frames(), total=len(self._recording), unit="rig", leave=False):
+        for frame in tqdm(self._recording.frames(), total=len(self._recording), unit="rig", leave=False, disable=None):
             if not lockstep:
                 audience.wait(start_s + (frame.stamp_ns - first.stamp_ns) / 1e9 / rate - time.monotonic())
             self._publish(frame)

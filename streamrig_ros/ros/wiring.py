@@ -31,7 +31,7 @@ class Wiring:
 
     def __init__(self, node: Node, config: Config, undo: ExitStack) -> None:
         self._node, self._config, self._inputs = node, config, Inputs(node, config)
-        estimator = create_estimator(config, realtime=True)
+        estimator = create_estimator(config, realtime=True, cameras=len(config.image_topics))
         undo.callback(estimator.close)
         self._odometry = Odometry(estimator, config)
         self._worker, self._outputs = Worker(self._inputs, self._odometry, config), Outputs(node, config)

@@ -8,6 +8,7 @@ from pathlib import Path
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.sensors.kalibr import Camchain, read_camchain
+from streamrig_ros.sensors.urdf import URDF_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class CalibrationFiles:
 
 def read_calibration(config: Config) -> CalibrationFiles:
     paths = [Path(name).expanduser() for name in config.calibration]
-    urdfs = [path for path in paths if path.suffix.lower() in (".urdf", ".xml", ".xacro")]
+    urdfs = [path for path in paths if path.suffix.lower() in URDF_SUFFIXES]
     chains = [path for path in paths if path not in urdfs]
     if config.urdf.startswith("<"):
         raise InputError(

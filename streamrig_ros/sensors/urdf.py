@@ -13,6 +13,8 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.frame_tree import Link
 from streamrig_ros.geometry.pose import Pose
 
+URDF_SUFFIXES = ".urdf", ".xml", ".xacro"
+
 
 @dataclass(frozen=True)
 class Description:

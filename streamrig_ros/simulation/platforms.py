@@ -13,6 +13,7 @@ from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.sensors.kalibr import read_camchain
+from streamrig_ros.sensors.urdf import URDF_SUFFIXES
 from streamrig_ros.simulation.robots import urdf_cameras
 from streamrig_ros.simulation.walk import DRIVING, ROLLING, WALKING, Gait
 
@@ -41,7 +42,7 @@ def load_platform(rig: str | Path | Rig) -> Platform:
     path = Path(rig).expanduser()
     if not path.is_file():
         raise InputError(f"{rig}: no such rig or file. Give one of {', '.join(PRESETS)}, a Kalibr camchain or a URDF.")
-    if path.suffix.lower() in (".urdf", ".xml", ".xacro"):
+    if path.suffix.lower() in URDF_SUFFIXES:
         return _carried(urdf_cameras(path, _pinhole(448, 288, 90)), str(path))
     return _carried(_level(read_camchain(path).rig), str(path))
 

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import synthetic
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_same_pose, poses
+
+from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.metrics import KITTI_LENGTHS_M, ate, drift, evaluate
+from streamrig_ros.evaluation.trajectory import TUM_HEADER, Trajectory, read_tum, tum_line
+from streamrig_ros.geometry.pose import Pose
+
+HELIX = Trajectory(
+    [i * 10**8 for i in range(300)], [Pose.exp(np.array([0.1, 0, 0.01, 0, 0, 0.01]) * i) for i in range(300)]
+)
+
+
+def test_drift_and_ate_equal_the_papers_code():
+    vectors = np.load(synthetic.REFERENCE / "backend_vectors.npz")
+    pair = vectors["metrics/truth"], vectors["metrics/estimate"]
+    found = drift(*pair, KITTI_LENGTHS_M)
+    ours = found.percent, found.deg_per_100m, found.segments, ate(*pair)[0], ate(*pair, fit_scale=True)[0]
+    np.testing.assert_allclose(ours, vectors["metrics/plain"], rtol=0, atol=1e-8)
+
+
+@given(poses)
+def test_errors_ignore_the_world_frame_and_scale_is_fitted_only_on_request(T):
+    estimate = Trajectory(HELIX.stamps_ns[::7], [T @ Pose(pose.R, 1.1 * pose.t) for pose in HELIX.poses[::7]])
+    plain, fitted = evaluate(HELIX, estimate), evaluate(HELIX, estimate, fit_scale=True)
+    assert plain["ate_m"] > 0.5 and plain["drift_percent"] == pytest.approx(10, abs=1)
+    assert max(fitted["ate_m"], fitted["end_m"], fitted["drift_percent"]) < 1e-6 and fitted["scale"] == pytest.approx(
+        1 / 1.1
+    )
+
+
+def test_truth_is_interpolated_but_not_across_gaps_or_past_its_ends():
+    keep = [*range(0, 100, 2), *range(200, 290, 2)]
+    figures = evaluate(Trajectory([HELIX.stamps_ns[i] for i in keep], [HELIX.poses[i] for i in keep]), HELIX)
+    assert figures["poses"] == 99 + 89 and figures["ate_m"] < 1e-3
+    with pytest.raises(InputError, match="one clock"):
+        evaluate(HELIX, Trajectory([stamp + 10**12 for stamp in HELIX.stamps_ns], HELIX.poses))
+
+
+@given(st.integers(0, 2**62), poses)
+def test_a_line_keeps_the_stamp_to_the_nanosecond(tmp_path_factory, stamp_ns, pose):
+    path = tmp_path_factory.getbasetemp() / "line.tum"
+    path.write_text(TUM_HEADER + tum_line(stamp_ns, pose))
+    assert read_tum(path).stamps_ns == [stamp_ns]
+    assert_same_pose(read_tum(path).poses[0], pose, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["\ufeff1.5\t1 2 3 0 0 0 1\r\n\r\n", "t,x,y,z,qx,qy,qz,qw\n1.5e0, 1, 2, 3, 0, 0, 0, 1", "1.5;1;2;3;0;0;0;1 # end"],
+)
+def test_files_as_people_save_them(tmp_path, text):
+    (tmp_path / "t").write_bytes(text.encode())
+    read = read_tum(tmp_path / "t")
+    assert read.stamps_ns == [1_500_000_000] and read.poses[0].t.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["1 2 3", "1,5 1 2 3 0 0 0 1", "1 nan 2 3 0 0 0 1", "1 1 2 3 0 0 0 0", "t x y z qw qx qy qz", "inf 1 2 3 0 0 0 1"],
+)
+def test_a_bad_line_is_named(tmp_path, line):
+    (tmp_path / "t").write_text(f"{TUM_HEADER}{line}\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_tum(tmp_path / "t")

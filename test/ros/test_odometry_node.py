@@ -1,0 +1,187 @@
+"""Images in, odometry out, over real DDS."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+import pytest
+import synthetic
+from support import STEREO, assert_same_pose, mounted
+
+pytest.importorskip("rclpy", reason="needs ROS 2: run `make setup`")
+
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Path
+from ros.client import MOUNT, assert_positive_definite, image_message, info_message, pose_of, stamped
+from sensor_msgs.msg import CompressedImage, JointState
+from std_srvs.srv import Trigger
+from streamrig_ros.msg import Rig
+
+from streamrig_ros.cli import main
+from streamrig_ros.evaluation.metrics import evaluate
+from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.rig import RigFrame, StampedImage
+from streamrig_ros.recordings.folder import Folder
+
+URDF = mounted(STEREO, MOUNT, ["optical0", "optical1"])
+
+
+def base_truth(recording):
+    truth = recording.truth()
+    return Trajectory(truth.stamps_ns, [pose @ MOUNT.inverse() for pose in truth.poses])
+
+
+@cache
+def opencv_ate_m(recording):
+    command = sys.executable, recording.parents[1] / "peers" / "peers.py", "opencv", recording
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])["ate_m"]
+
+
+def drive(client, recording, **publishers):
+    """As a client that knows only image_topics, camera_info and /robot_description."""
+    client.start(len(recording.rig), "/compressed" * publishers.get("compressed", False))
+    client.describe(mounted(recording.rig, MOUNT, [f"optical{i}" for i in range(len(recording.rig))]))
+    client.advertise(recording.rig, **publishers)
+    for frame in recording.frames():
+        client.send(frame)
+    return client.trajectory(len(recording))
+
+
+@pytest.mark.parametrize("publishers", [{}, {"reliable": False}, {"compressed": True}], ids=str)
+def test_odometry_and_tf_are_those_of_the_base(client, stereo_walk, publishers):
+    recording = Folder(stereo_walk)
+    client.listen(Path, "/streamrig/path")
+    trajectory, truth = drive(client, recording, **publishers), base_truth(recording)
+    figures = evaluate(truth, trajectory)
+    assert trajectory.stamps_ns == truth.stamps_ns and figures["end_m"] < 0.03 * figures["path_m"]
+    assert_same_pose(trajectory.poses[0], Pose())
+
+    client.until(lambda: len(client.got["/tf"]) == len(recording))
+    for odometry, tf, pose in zip(client.got["/odom"], client.got["/tf"], trajectory.poses, strict=True):
+        (transform,) = tf.transforms
+        assert (odometry.header.frame_id, odometry.child_frame_id) == ("odom", "base_link")
+        assert (transform.header, transform.child_frame_id) == (odometry.header, "base_link")
+        assert_same_pose(pose_of(transform.transform.translation, transform.transform.rotation), pose)
+        assert_positive_definite(odometry.pose.covariance)
+        assert_positive_definite(odometry.twist.covariance)
+    twists = [
+        [getattr(v, a) for v in (m.twist.twist.linear, m.twist.twist.angular) for a in "xyz"]
+        for m in client.got["/odom"]
+    ]
+    true_twists = [20 * (a.inverse() @ b).log() for a, b in zip(truth.poses, truth.poses[1:], strict=False)]
+    assert (
+        np.median(np.linalg.norm(np.subtract(twists[1:], true_twists), axis=1))
+        < 0.1 * np.linalg.norm(true_twists, axis=1).mean()
+    )
+
+    client.until(lambda: client.got["/streamrig/path"] and len(client.got["/streamrig/path"][-1].poses) > 5)
+    assert (client.status.rigs, client.status.dropped_rigs) == (60, 0)
+    assert client.interrupt() == 0
+
+
+@pytest.mark.parametrize("reliable", [True, False])
+@pytest.mark.parametrize("name", ["euroc_mh01_handheld", "kitti_raw_0001_four_cameras"])
+def test_real_recordings_against_plain_opencv(client, shared, name, reliable):
+    recording = Folder(shared / "recordings" / name)
+    ours = evaluate(base_truth(recording), drive(client, recording, reliable=reliable))
+    assert ours["poses"] == len(recording) and ours["ate_m"] <= 1.2 * opencv_ate_m(recording.path)
+
+
+def test_replay_in_lockstep_gives_what_run_gives(client, stereo_walk, tmp_path):
+    client.start(base_frame="cam0", use_sim_time=True)
+    replay = client.streamrig("replay", stereo_walk, "--lockstep")
+    live = client.trajectory(60)
+    assert replay.wait(60) == main(["run", str(stereo_walk), "-o", str(tmp_path)]) == 0
+    offline = read_tum(tmp_path / "trajectory.tum")
+    assert live.stamps_ns == offline.stamps_ns
+    np.testing.assert_allclose(
+        live.matrices, offline.matrices, rtol=0, atol=1e-6 if not client.status.late_results else 0.01
+    )
+
+
+def test_the_full_size_network_reproduces_the_original_from_topics(client, full_size):
+    network = {"model": full_size / "KITTI360-StreamRig.pth", "frontend": full_size / "frontend", "device": "cpu"}
+    client.start(4, protocol="paper", block_rigs=3, base_frame="cam0", **network)
+    replay = client.streamrig("replay", full_size / "recording")  # It must find out by itself that it has to wait.
+    ours, original = client.trajectory(5), read_tum(synthetic.REFERENCE / "end_to_end.tum")
+    assert replay.wait(60) == 0 and ours.stamps_ns == original.stamps_ns
+    np.testing.assert_allclose(ours.matrices, original.matrices, rtol=0, atol=1e-3)
+    assert client.status.needs_every_rig and client.status.estimator == "streamrig"
+
+
+def test_files_can_stand_in_for_camera_info_and_the_description_and_tf_can_be_off(client, stereo_walk, tmp_path):
+    (tmp_path / "robot.urdf").write_text(URDF)
+    recording = Folder(stereo_walk)
+    client.start(calibration=stereo_walk / "camchain.yaml", urdf=tmp_path / "robot.urdf", publish_tf=False)
+    client.advertise(recording.rig, info=False)
+    for frame in recording.frames():
+        client.send(frame)
+    figures = evaluate(base_truth(recording), client.trajectory(60))
+    assert figures["end_m"] < 0.03 * figures["path_m"] and not client.got["/tf"]
+
+
+def test_whole_rigs_in_one_message(client, stereo_walk):
+    recording, publisher = Folder(stereo_walk), client.node.create_publisher(Rig, "/rig", 10)
+    client.start(0)
+    client.describe(URDF)
+    client.until(publisher.get_subscription_count)
+    for index, frame in enumerate(recording.frames()):
+        images = [stamped(image_message(i.pixels, True), i.stamp_ns, f"optical{c}") for c, i in enumerate(frame.images)]
+        images[1] = CompressedImage() if index == 20 else images[1]
+        infos = [info_message(camera.lens) for camera in frame.rig.cameras]
+        publisher.publish(stamped(Rig(images=images, camera_infos=infos), frame.stamp_ns))
+        trajectory = client.trajectory(index + 1)
+    figures = evaluate(base_truth(recording), trajectory)
+    assert figures["end_m"] < 0.03 * figures["path_m"]
+
+
+def test_a_joint_moves_the_cameras_and_not_the_base(client, stereo_walk):
+    """The cameras stand still while the neck turns, so the base must be turning the other way."""
+    neck = """<joint name="neck" type="continuous">
+        <parent link="pelvis"/><child link="base_link"/><axis xyz="0 0 1"/></joint>"""
+    joints, still = client.node.create_publisher(JointState, "/joint_states", 10), next(Folder(stereo_walk).frames())
+    client.start(base_frame="pelvis")
+    client.describe(URDF.replace("</robot>", neck + "</robot>"))
+    client.advertise(STEREO)
+    client.until(joints.get_subscription_count)
+    client.pause(0.5)
+    for tick in range(1, 7):
+        stamp = tick * 10**8
+        for offset in (-0.25, 0.25):
+            joints.publish(
+                stamped(JointState(name=["neck"], position=[0.1 * (tick + offset)]), stamp + int(offset * 10**8))
+            )
+        client.pause(0.05)
+        client.send(RigFrame(stamp, tuple(StampedImage(stamp, image.pixels) for image in still.images), STEREO))
+    assert_same_pose(client.trajectory(6).poses[-1], Pose.from_rpy((0, 0, -0.5)), atol=1e-3)
+
+
+def test_set_pose_and_reset(client, stereo_walk):
+    frames = Folder(stereo_walk).frames()
+    publisher = client.node.create_publisher(PoseWithCovarianceStamped, "/streamrig/set_pose", 1)
+    client.start()
+    client.describe(URDF)
+    client.advertise(STEREO)
+    client.send(next(frames))
+    client.until(publisher.get_subscription_count)
+    there = PoseWithCovarianceStamped()
+    there.pose.pose.position.x = 50.0
+    publisher.publish(stamped(there, 0, "odom"))
+    client.pause(0.5)
+    publisher.publish(stamped(there, 0, "map"))
+    client.told("its frame is 'map'")
+    client.send(next(frames))
+    assert client.trajectory(2).poses[-1].t == pytest.approx([50, 0, 0], abs=0.1)
+    assert client.call(Trigger, "/streamrig/reset").success
+    client.send(next(frames))
+    assert_same_pose(client.trajectory(3).poses[-1], Pose())
+
+
+def test_the_demo_prints_a_small_error(client):
+    client.process = client.streamrig("demo", "--seconds", "3")
+    assert client.process.wait(240) == 0, client.log
+    (line,) = [line for line in client.log.splitlines() if line.startswith("ATE")]
+    assert float(line.split()[1]) < 0.05

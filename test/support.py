@@ -1,0 +1,43 @@
+"""Values and strategies that several tests need."""
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.rig import Camera, Rig
+
+LENS = Lens(320, 240, 220.0, 220.0, 159.5, 119.5)
+STEREO = Rig((Camera("cam0", LENS), Camera("cam1", LENS, Pose(t=np.array([0.2, 0.0, 0.0])))))
+
+tangents = st.lists(st.floats(-1.7, 1.7), min_size=6, max_size=6).map(np.array)
+poses = tangents.map(Pose.exp)
+
+
+def assert_same_pose(a, b, atol=1e-9):
+    np.testing.assert_allclose(a.matrix, b.matrix, rtol=0, atol=atol)
+
+
+def mounted(rig, T_base_cam0, frames):
+    """A URDF that holds the rig's optical frames, through one link between them and base_link."""
+
+    def joint(parent, child, pose):
+        xyz, rpy = (" ".join(map(repr, v.tolist())) for v in (pose.t, Rotation.from_matrix(pose.R).as_euler("xyz")))
+        return (
+            f'<link name="{child}"/><joint name="to_{child}" type="fixed"><parent link="{parent}"/>'
+            f'<child link="{child}"/><origin xyz="{xyz}" rpy="{rpy}"/></joint>\n'
+        )
+
+    joints = [joint("bracket", frame, camera.T_cam0_cam) for frame, camera in zip(frames, rig.cameras, strict=True)]
+    bracket = joint("base_link", "bracket", T_base_cam0)
+    return f'<robot name="r"><link name="base_link"/>\n{bracket}{"".join(joints)}</robot>'
+
+
+def write_stereo_walk(folder):
+    from streamrig_ros.evaluation.metrics import path_lengths
+    from streamrig_ros.simulation import Simulation
+
+    walks = (Simulation(STEREO, seconds=3, rate_hz=20, seed=seed) for seed in range(100))
+    next(walk for walk in walks if path_lengths(walk.truth.matrices)[[10, -1]].min() > 0.35).write(folder)
+    return folder
