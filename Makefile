@@ -1,5 +1,7 @@
 PYTHON ?= python3
 IN_ENV = . .venv/bin/activate &&
+# ROS brings pytest plug-ins of its own, which break on newer releases of pytest.
+PYTEST = PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest
 
 .PHONY: setup demo test test-ros lint
 
@@ -13,11 +15,11 @@ demo: setup
 	$(IN_ENV) streamrig demo
 
 test: setup
-	$(IN_ENV) python -m pytest
+	$(IN_ENV) $(PYTEST)
 
 # The tests that need a full ROS distribution. Here a skip is a failure.
 test-ros: setup
-	$(IN_ENV) python -m pytest -m distribution --no-skips
+	$(IN_ENV) $(PYTEST) -m distribution --no-skips
 
 lint: setup
 	$(IN_ENV) ruff check . && ruff format --check . && mypy && lint-imports

@@ -19,7 +19,7 @@ from streamrig_ros.sensors.robot import stamp_ns
 
 _log = logging.getLogger(__name__)
 
-_DISCOVERY_S = 1.5
+_DISCOVERY_S = 3.5  # Fast DDS can miss a process until its next announcement, which comes every 3 s.
 _EMPTY_HOUSE_S = 5.0
 _IDLE_S = 15.0
 

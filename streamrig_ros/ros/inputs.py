@@ -67,8 +67,8 @@ class Inputs:
         for feed in self.feeds if not self.camchain else ():
             self._subscribe([CameraInfoMessage], feed.info_name, partial(self._on_info, feed), 1, latched=True)
         for camera, feed in enumerate(self.feeds):
-            kinds = [CompressedImage, Image] if feed.name.endswith("/compressed") else [Image, CompressedImage]
-            self.image_subscriptions.append(self._subscribe(kinds, feed.name, partial(self._on_image, camera), depth))
+            on_image = partial(self._on_image, camera)
+            self.image_subscriptions.append(self._subscribe([Image, CompressedImage], feed.name, on_image, depth))
 
     def close(self) -> None:
         for subscription in self._subscriptions:

@@ -21,7 +21,7 @@ from streamrig_ros.ros.worker import Worker
 
 _log = logging.getLogger(__name__)
 
-_GRACE_S = 3.0  # for discovery, and for drivers that start beside us
+_GRACE_S = 4.0  # for discovery, and for drivers that start beside us
 _SILENCE_S = 1.0
 _FORGET_S = 10.0  # A problem is logged again only after it has been gone for this long.
 _TOO_SLOW = "rigs are being dropped, since they come faster than they are tracked. Lower the cameras' rate or size"
@@ -137,13 +137,12 @@ class Monitor:
         if now_s - self._started_s > _GRACE_S and not any(camera.received for camera in self._cameras):
             yield self._nothing_yet()
             return
-        newest_s = max((heard_s for _, heard_s in self._heard.values()), default=now_s)
+        # While the worker is busy, a replayer may be holding every camera back.
+        latest_s = max((heard_s for _, heard_s in self._heard.values()), default=now_s) if self._worker.busy else now_s
+        expected = [camera.topic for camera in self._cameras if camera.received or now_s - self._started_s > _GRACE_S]
+        if silent := [topic for topic in expected if latest_s - self._heard[topic][1] > _SILENCE_S]:
+            yield f"no images are coming on {', '.join(silent)}. Check the driver and the topic's name"
         for camera in self._cameras:
-            # While the worker is busy, a replayer may be holding every camera back.
-            if (newest_s if self._worker.busy else now_s) - self._heard[camera.topic][1] > _SILENCE_S:
-                if camera.received or now_s - self._started_s > _GRACE_S:
-                    yield f"{camera.topic} is silent. Check its driver and its name"
-                continue
             received, missed = self._counted.get(camera.topic, (0, 0))
             if camera.received - received >= 30:
                 self._counted[camera.topic] = camera.received, camera.missed

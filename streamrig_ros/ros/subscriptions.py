@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-_log = logging.getLogger(__name__)
 
 
 class _Offer(NamedTuple):
@@ -21,8 +19,8 @@ class _Offer(NamedTuple):
 class MatchedSubscription:
     """Reliable wherever that is offered, since large best-effort messages get lost; best effort where it is not.
 
-    `kinds` are the message types that `callback` takes, the likeliest first. With `latched`, messages from before
-    the subscription are asked for wherever a publisher keeps them. Call `match` regularly.
+    `kinds` are the message types that `callback` takes. With `latched`, messages from before the subscription are
+    asked for wherever a publisher keeps them. Call `match` regularly: nothing is subscribed until a publisher shows.
     """
 
     def __init__(
@@ -38,7 +36,7 @@ class MatchedSubscription:
         self.topic, self.connected, self.wrong_type = topic, False, ""
         self._node, self._callback, self._depth, self._latched = node, callback, depth, latched
         self._kinds = {f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}": kind for kind in kinds}
-        self._wanted = {_Offer(kinds[0], reliable=True, latched=False)}
+        self._wanted: set[_Offer] = set()
         self._subscriptions: dict[_Offer, Any] = {}
         self.match()
 
@@ -62,8 +60,6 @@ class MatchedSubscription:
                 durability=DurabilityPolicy.TRANSIENT_LOCAL if offer.latched else DurabilityPolicy.VOLATILE,
             )
             self._subscriptions[offer] = self._node.create_subscription(offer.kind, self.topic, self._callback, qos)
-            if not offer.reliable:
-                _log.info("%s is published best effort, and is now read so.", self.topic)
 
     def destroy(self) -> None:
         while self._subscriptions:

@@ -53,7 +53,7 @@ class Wiring:
         for period_s, callback in (
             (0.05, self._poll),
             (0.25, monitor.check),
-            (0.25, set_pose.match),
+            (0.05, set_pose.match),
             (1.0, monitor.publish_diagnostics),
             (1.0, self._outputs.publish_path),
         ):

@@ -103,7 +103,7 @@ def test_a_dead_camera_an_unreadable_image_and_a_reset_clock_never_stop_the_outp
         client.send(frame)
     for frame in frames[10:14]:
         client.send(replace(frame, images=(frame.images[0], None)))
-    client.told("/cam1/image_raw is silent")
+    client.told("no images are coming on /cam1/image_raw")
     client.until(
         lambda: any(
             s.level == DiagnosticStatus.ERROR and "cam1" in s.name for s in client.got["/diagnostics"][-1].status
@@ -138,7 +138,7 @@ def test_the_lifecycle_again_and_again(client, frames):
     threads = []
     for cycle in range(2):
         assert change(Transition.TRANSITION_CONFIGURE) and not set_parameter("publish_tf", False)
-        client.until(lambda: not client.node.count_subscribers("/cam0/image_raw"))
+        client.until(lambda: not client.node.count_subscribers("/robot_description"))
         assert change(Transition.TRANSITION_ACTIVATE)
         client.advertise(STEREO)
         client.send(frames[cycle])
