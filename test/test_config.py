@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 import pytest
@@ -75,3 +76,8 @@ def test_the_shipped_files_are_valid():
         "kitti360": 4,
     }
     assert {path.name for path in (ROOT / "launch").glob("*.py")} == {f"{name}.launch.py" for name in configs}
+
+
+def test_the_table_in_the_docs_is_current(capsys):
+    runpy.run_path(str(ROOT / "scripts/settings_table.py"))
+    assert capsys.readouterr().out == (ROOT / "docs/settings.md").read_text()

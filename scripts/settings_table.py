@@ -1,0 +1,16 @@
+"""Prints docs/settings.md."""
+
+from dataclasses import fields
+
+from streamrig_ros.config import Config, describe
+
+print("""# Settings
+
+Each is a ROS parameter, a launch argument, a key in a `--config` file and a `--set key=value`. A list is `a,b` or
+`[a, b]`. A file holds plain `key: value` lines, or is a ROS parameter file.
+
+| setting | default | accepts | meaning |
+| --- | --- | --- | --- |""")
+for setting in fields(Config):
+    default = "" if setting.default in ("", ()) else f"`{str(setting.default).lower()}`"
+    print(f"| `{setting.name}` | {default} | {describe(setting)} | {setting.metadata['doc']} |")
