@@ -45,6 +45,9 @@ class Config:
     estimator: str = _setting(
         "auto", "`auto`: `streamrig` with a model, `geometric` without.", choices=("auto", "geometric", "streamrig")
     )
+    masks: Names = _setting(
+        (), "`geometric`: for each camera, an image that is black where it must not look, or `none`."
+    )
     allow_unscaled: bool = _setting(False, "Publish translation even when its scale is unknown.")
     max_speed_m_s: float = _setting(60.0, "A faster step is refused as a tracking error.", within=(0.01, 1000))
     max_turn_deg_s: float = _setting(720.0, "A faster turn is refused as a tracking error.", within=(1, 10_000))

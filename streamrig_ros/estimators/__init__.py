@@ -15,5 +15,6 @@ def create_estimator(config: Config, *, realtime: bool, cameras: int = 0) -> Est
 
         return create_streamrig(config, cameras)
     from streamrig_ros.estimators.geometric import GeometricEstimator
+    from streamrig_ros.tracking.masks import read_mask
 
-    return GeometricEstimator(realtime=realtime)
+    return GeometricEstimator(realtime=realtime, masks=[read_mask(name) for name in config.masks])

@@ -12,11 +12,12 @@ from streamrig_ros.estimators.base import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.tracking.adjustment import adjust
-from streamrig_ros.tracking.cameras import Cameras, Pictures
+from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.metric import MetricPath
 from streamrig_ros.tracking.rig_pose import MIN_INLIERS
 from streamrig_ros.tracking.tracker import Tracker
+from streamrig_ros.tracking.views import Pictures
 
 # How long the old map is searched for in usable images, before a new one is begun.
 _PATIENCE_NS = 250_000_000
@@ -45,8 +46,8 @@ class GeometricEstimator:
             self._cameras = Cameras(frame.rig, self._masks)
             self.restart()
         pictures, repeated = self._cameras.look(frame)
-        # A real sensor never repeats itself. Only if all do, on a rig that was not moving, is nothing amiss.
-        if not pictures and (self._run is None or self._run[1].at_rest):
+        # A real sensor never repeats itself. Only if all do, on a rig that had all but stopped, is nothing amiss.
+        if not pictures and (self._run is None or self._run[0].slow):
             pictures = repeated
         self.problem = ""
         if not pictures:
@@ -66,25 +67,36 @@ class GeometricEstimator:
         self._worker.shutdown(cancel_futures=True)
 
     def _track(self, tracker: Tracker, path: MetricPath, stamp_ns: int, pictures: Pictures) -> Motion | None:
-        found = tracker.search(stamp_ns, pictures)  # while the adjustment runs
+        # Follow the tracks into the new pictures, while the last keyframe's adjustment finishes.
+        shot = tracker.shoot(stamp_ns, pictures)
+        found = tracker.search(shot)
         if adjusted := self._adjusted():
             tracker.adopt(adjusted)
-        start_ns, T_world_start = tracker.stamp_ns, tracker.T_world_rig
-        if (fix := tracker.advance(stamp_ns, pictures, found)) is None:
+
+        # Solve for the rig's pose. If the prediction served poorly, try matching descriptors instead.
+        sweep = tracker.sweep(shot, found, tracker.predict(shot))
+        if tracker.doubts(sweep) and (recovered := tracker.recover(shot, sweep)):
+            (tracker, sweep), self._adjusting = recovered, None
+        if sweep is None:
             return None
-        self._hopeful_ns = stamp_ns
-        correction, step, covariance, scaled = path.advance(T_world_start, fix, tracker.window, stamp_ns)
+
+        start_ns, T_world_start = tracker.shot.stamp_ns, tracker.T_world_rig
+        tracker.advance(sweep)
+        self._run, self._hopeful_ns = (tracker, path), stamp_ns
+        step = path.advance(T_world_start, tracker.T_world_rig, sweep.step_covariance, tracker.window, stamp_ns)
+
+        # The map does not change while it is being adjusted, so a late result also puts off the next keyframe.
         if self._adjusting is None and tracker.needs_keyframe():
             tracker.add_keyframe()
             self._submit(tracker)
-        return Motion(start_ns, stamp_ns, step, covariance, scaled, correction)
+        return Motion(start_ns, stamp_ns, step.T_start_end, step.covariance, step.scaled, step.correction)
 
     def _begin(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> list[Motion]:
-        tracker = Tracker(cameras, stamp_ns, pictures)
+        tracker, self._hopeful_ns = Tracker(cameras, stamp_ns, pictures), stamp_ns
         if len(tracker.tracks) < 2 * MIN_INLIERS:
-            self.problem, self._hopeful_ns = _NO_FEATURES, stamp_ns
+            self.problem = _NO_FEATURES
             return []
-        self._run, self._hopeful_ns = (tracker, MetricPath(cameras, tracker.window, stamp_ns)), stamp_ns
+        self._run = tracker, MetricPath(cameras, tracker.window)
         self._submit(tracker)
         return [Motion(stamp_ns, stamp_ns, Pose(), np.zeros((6, 6)))]
 

@@ -18,10 +18,10 @@ _FREE_KEYFRAMES = 7
 _MIN_ITERATIONS, _MAX_ITERATIONS = 2, 12
 _CONVERGED_RAD = 2e-4
 # A new landmark's nearness is known to this many times the typical one.
-NEARNESS_SPREAD = 2.0
+NEARNESS_SPREAD = 10.0
 # Errors along one track are not independent, so the window knows less about the mounting than their number suggests.
 _INDEPENDENT_SHARE = 0.25
-_MIN_NOISE_PX = 0.08
+_MIN_NOISE_PX = 0.03
 _OUTLIER_SIGMAS, _MIN_OUTLIER_PX = 6.0, 1.5
 
 
@@ -32,19 +32,28 @@ def adjust(window: LocalMap) -> LocalMap:
     landmarks, T_world_rigs, mounting = window.landmarks.copy(), window.T_world_rigs, window.mounting
     redundant, noise_px = np.diff(starts)[sightings["landmark"]] > 2, window.noise_px
     poses, fixed = 6 * len(T_world_rigs), 6 * max(len(T_world_rigs) - _FREE_KEYFRAMES, 1)
-    # Lengths are weighed by the angles that they span, so that nothing depends on the map's unit.
-    to_rad = np.tile([window.nearness] * 3 + [1.0] * 3, len(T_world_rigs))
+    to_rad = np.tile(window.to_rad, len(T_world_rigs))
     for iteration in range(1, _MAX_ITERATIONS + 1):
-        T_world_cams = T_world_rigs[:, None] @ window.delays @ mounting.placed()
+        T_world_cams = T_world_rigs[:, None] @ window.delays @ mounting.placed
         levers_m, damping = mounting.T_rig_cams[:, :3, 3], (NEARNESS_SPREAD * window.nearness) ** -2
         lower, factors, couplings, errors_px = reduce(
-            landmarks, sightings, starts, T_world_rigs, T_world_cams, levers_m, noise_px, damping
+            landmarks,
+            sightings,
+            starts,
+            T_world_rigs,
+            T_world_cams,
+            levers_m,
+            mounting.bends,
+            mounting.bend_starts,
+            noise_px,
+            damping,
         )
         system = np.tril(lower) + np.tril(lower, -1).T
         system[np.diag_indices(poses)] += 100 * to_rad**2  # A keyframe that lost its sightings stays put.
 
         at, evidence = mounting.values, _INDEPENDENT_SHARE * _about_mounting(system, T_world_rigs)
-        mounting = window.prior.informed(at, evidence[:-1, :-1], -evidence[-1, :-1])
+        prior = window.prior.humbled(at, evidence)
+        mounting = prior.informed(at, evidence)
         step = np.r_[np.zeros(poses), mounting.values - at]
         free = slice(fixed, poses)
         step[free] = -solve(system[free, free], system[free, poses:] @ np.r_[step[poses:], 1])
@@ -53,13 +62,14 @@ def adjust(window: LocalMap) -> LocalMap:
         T_world_rigs = np.array([nudged(T, step[6 * k : 6 * k + 6]) for k, T in enumerate(T_world_rigs)])
         move_landmarks(landmarks, factors, couplings, step)
         noise_px = _noise(errors_px[redundant], sightings["camera"][redundant], noise_px)
-        if iteration >= _MIN_ITERATIONS and np.abs(step[:poses] * to_rad).max() < _CONVERGED_RAD:
+        if (
+            iteration >= _MIN_ITERATIONS
+            and np.abs(np.r_[step[:poses] * to_rad, step[poses + 1 :]]).max() < _CONVERGED_RAD
+        ):
             break
 
-    prior = window.prior
-    if len(T_world_rigs) == WINDOW_KEYFRAMES:  # Each keyframe passes through that many windows, and must count once.
-        evidence /= WINDOW_KEYFRAMES
-        prior = prior.informed(at, evidence[:-1, :-1], -evidence[-1, :-1]).aged()
+    if window.full:  # Each keyframe passes through that many windows, and must count once.
+        prior = prior.informed(at, evidence / WINDOW_KEYFRAMES).aged()
     fits = errors_px < np.maximum(_OUTLIER_SIGMAS * noise_px, _MIN_OUTLIER_PX)[sightings["camera"]]
     newest = landmarks[sightings["landmark"][sightings["keyframe"] == len(T_world_rigs) - 1]]
     nearness = bearings(newest, T_world_rigs[-1, :3, 3])[1]
@@ -95,4 +105,5 @@ def _noise(errors_px: Array, cameras: Array, before_px: Array) -> Array:
     for camera in np.flatnonzero(np.bincount(cameras) > 20):
         # A Gaussian's median radius is 1.18 sigma, and the fit has absorbed about that factor.
         noise_px[camera] = max(np.median(errors_px[cameras == camera]), _MIN_NOISE_PX)
-    return noise_px
+    # The camera with the most sightings fits itself best, and would gain weight until it alone counted.
+    return np.maximum(noise_px, noise_px[np.unique(cameras)].mean() if len(cameras) else 0)

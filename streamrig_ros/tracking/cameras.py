@@ -7,19 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.tracking.masks import checked_masks
 from streamrig_ros.tracking.optics import Optics
-from streamrig_ros.tracking.views import Picture
-
-Pictures = dict[int, Picture]
+from streamrig_ros.tracking.views import Picture, Pictures
 
 # Two cameras are partners if one sees this share of the other's view. Edges that just overlap, as on a Ladybug, are
 # where a calibration is at its worst.
 _PARTNER_SHARE = 0.25
 # A camera whose view an earlier one covers this well finds no features of its own.
 _COVERED_SHARE = 0.7
+# A partner this many times nearer than another with its view adds its errors and little range. It stands by.
+_OUTDONE_RATIO = 4.0
+# How well a calibration places a camera's centre, with a partner to see the same target and without.
+_PAIRED_SIGMA_M, _UNPAIRED_SIGMA_M = 0.0002, 0.002
 # An image whose grey levels span less is black or saturated.
 _MIN_CONTRAST = 8
 
@@ -28,19 +30,33 @@ class Cameras:
     """The rig's frame has cam0's axes, and its origin amid the cameras."""
 
     def __init__(self, rig: Rig, masks: Sequence[Array | None] = ()) -> None:
-        if masks and len(masks) != len(rig):
-            raise InputError(f"masks has {len(masks)} entries for {len(rig)} cameras. Give one each, or `none`.")
         self.rig = rig
-        self.optics = [Optics(camera.lens, masks[i] if masks else None) for i, camera in enumerate(rig.cameras)]
-        self.T_rig_cam0 = Pose(t=-np.mean([camera.T_cam0_cam.t for camera in rig.cameras], axis=0))
-        self.T_rig_cams = np.array([(self.T_rig_cam0 @ camera.T_cam0_cam).matrix for camera in rig.cameras])
+        self.optics = [
+            Optics(camera.lens, mask) for camera, mask in zip(rig.cameras, checked_masks(masks, rig), strict=True)
+        ]
+        self.focal_px = max(optics.focal_px for optics in self.optics)
+        T_rig_cam0 = Pose(t=-np.mean([camera.T_cam0_cam.t for camera in rig.cameras], axis=0))
+        self.T_rig_cams = np.array([(T_rig_cam0 @ camera.T_cam0_cam).matrix for camera in rig.cameras])
         self.overlap = np.array([self._shares_seen(i) for i in range(len(rig))])
         """[i, j]: the share of camera i's view that camera j sees too, from afar."""
+        self.followers = sorted(set(range(len(rig))) - set(self.leaders(range(len(rig)))))
+        radius_m = float(np.linalg.norm(self.T_rig_cams[:, :3, 3], axis=1).max())
+        paired = any(self.partners(camera, range(len(rig))) for camera in range(len(rig)))
+        self.size_sigma = (_PAIRED_SIGMA_M if paired else _UNPAIRED_SIGMA_M) / max(radius_m, 1e-9)
+        """How well the calibration knows the rig's size, as a share of it. No scale can be better."""
         self._samples: dict[int, Array] = {}
 
-    def partners(self, camera: int) -> list[int]:
-        shares = np.maximum(self.overlap[camera], self.overlap[:, camera])
-        return [other for other, share in enumerate(shares) if other != camera and share > _PARTNER_SHARE]
+    def partners(self, camera: int, live: Sequence[int]) -> list[int]:
+        """Those of the live cameras in which this one's features are worth matching, the farthest first."""
+        baselines_m = np.linalg.norm(self.T_rig_cams[:, :3, 3] - self.T_rig_cams[camera, :3, 3], axis=1)
+        chosen: list[int] = []
+        for other in sorted(live, key=lambda other: -baselines_m[other]):
+            covering = [wider for wider in chosen if self.overlap[other, wider] > _COVERED_SHARE]
+            outdone = any(baselines_m[wider] > _OUTDONE_RATIO * baselines_m[other] for wider in covering)
+            shared = max(self.overlap[camera, other], self.overlap[other, camera]) > _PARTNER_SHARE
+            if other != camera and shared and not outdone:
+                chosen.append(other)
+        return chosen
 
     def leaders(self, live: Sequence[int]) -> list[int]:
         """Those of the live cameras that find and follow features."""

@@ -20,7 +20,7 @@ _MIN_SPACING_PX = 8
 def detect(picture: Picture, taken: Array, budget: int) -> Array:
     """The best corners [N, 2] that keep clear of the pixels `taken` and, with those, number at most `budget`."""
     # At half size, the search costs a quarter, and prefers texture that survives blur and a change of scale.
-    scores = cv2.cornerMinEigenVal(picture.levels[1], 3)
+    scores = cv2.cornerMinEigenVal(picture.greys[1], 3)
     free = picture.optics.usable[::2, ::2].copy()
     rows, columns = np.nonzero((scores >= cv2.dilate(scores, np.ones((3, 3)))) & (scores > _MIN_SCORE))
     order = np.argsort(-scores[rows, columns], kind="stable")

@@ -12,6 +12,9 @@ from streamrig_ros.tracking.mounting import Mounting
 from streamrig_ros.tracking.sightings import LANDMARK, SIGHTING
 
 WINDOW_KEYFRAMES = 12
+# Whatever its sigma, no range is trusted to better than one part in this many.
+_MAX_RANGE_PRECISION = 30
+_FIRST_NOISE_PX = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,20 +38,32 @@ class LocalMap:
     @staticmethod
     def empty(mounting: Mounting, nearness: float) -> LocalMap:
         cameras = len(mounting.T_rig_cams)
-        noise_px = np.full(cameras, 0.3)
+        noise_px = np.full(cameras, _FIRST_NOISE_PX)
         return LocalMap(mounting, mounting, nearness, np.empty((0, 4, 4)), np.empty((0, cameras, 4, 4)), noise_px)
 
     @property
     def T_world_newest(self) -> Pose:
         return Pose(self.T_world_rigs[-1, :3, :3], self.T_world_rigs[-1, :3, 3])
 
+    @property
+    def full(self) -> bool:
+        return len(self.T_world_rigs) == WINDOW_KEYFRAMES
+
+    @property
+    def to_rad(self) -> Array:
+        """[6]: takes a small motion to the angles by which it moves a typical landmark, whatever the map's unit."""
+        return np.array([self.nearness] * 3 + [1.0] * 3)
+
     def with_keyframe(
         self, T_world_rig: Pose, delays: Array, landmarks: Array, sightings: Array
     ) -> tuple[LocalMap, Array]:
         """With one more keyframe, less what leaves the window; and the new index of each of `landmarks`."""
-        dropped = int(len(self.T_world_rigs) == WINDOW_KEYFRAMES)
+        dropped = int(self.full)
         current = np.zeros(len(landmarks), bool)
         current[sightings["landmark"]] = True
+        # Only the landmarks that carry over hand on the map's unit, each as well as its range is known.
+        carried = self.landmarks.compress(current[: len(self.landmarks)])
+        firmness = np.sum(np.minimum(np.abs(carried["nearness"]) / carried["sigma"], _MAX_RANGE_PRECISION) ** 2)
         sightings["keyframe"] = len(self.T_world_rigs)
         sightings = np.concatenate([self.sightings.compress(self.sightings["keyframe"] >= dropped), sightings])
         sightings["keyframe"] -= dropped
@@ -58,6 +73,7 @@ class LocalMap:
         sightings["landmark"] = indices[sightings["landmark"]]
         return replace(
             self,
+            prior=self.prior.loosened(1 / np.sqrt(1 + firmness)),
             T_world_rigs=np.concatenate([self.T_world_rigs[dropped:], [T_world_rig.matrix]]),
             delays=np.concatenate([self.delays[dropped:], [delays]]),
             landmarks=landmarks.compress(kept),

@@ -2,26 +2,37 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.local_map import LocalMap
-from streamrig_ros.tracking.rig_pose import Fix
 
-# A scale found by turning is claimed once it is this good. Any scale is given up once it is this bad.
-_CLAIMED_SIGMA, _ABANDONED_SIGMA = 0.03, 0.25
+# A scale that motion reveals is claimed once it is this good. A stereo pair's is claimed at once, and any is kept,
+# unless it is this bad.
+_CLAIMED_SIGMA, _USELESS_SIGMA = 0.03, 0.25
 # The rig rests once the image has stayed within this distance for this long.
-_REST_PX, _REST_NS = 0.3, 200_000_000
+_REST_PX, _REST_NS = 0.1, 200_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The fields of a `Motion` but its stamps."""
+
+    T_start_end: Pose
+    covariance: Array
+    scaled: bool
+    correction: Pose
 
 
 class _Stillness:
     """Tells whether a point has stayed near one place. It is still until it is seen to move."""
 
-    def __init__(self, place: Array, stamp_ns: int) -> None:
-        self._place, self._since_ns = place, stamp_ns - _REST_NS
-        self.still = True
+    def __init__(self, place: Array) -> None:
+        self._place, self._since_ns, self.still = place, 0, True
 
     def update(self, place: Array, tolerance: float, stamp_ns: int) -> None:
         if np.linalg.norm(place - self._place) > tolerance:
@@ -31,34 +42,58 @@ class _Stillness:
 
 
 class MetricPath:
-    def __init__(self, cameras: Cameras, window: LocalMap, stamp_ns: int) -> None:
-        self._T_rig_cam0 = cameras.T_rig_cam0
-        self._rest_rad = _REST_PX / max(optics.focal_px for optics in cameras.optics)
-        self._scaled = window.mounting.scale_sigma < _ABANDONED_SIGMA
-        self._T_world_told = Pose()  # where the motions so far have put the rig
-        self._position, self._attitude = _Stillness(np.zeros(3), stamp_ns), _Stillness(np.eye(3), stamp_ns)
+    """Follows one map from its first keyframe. What it holds back at rest comes out as a correction on moving off."""
 
-    @property
-    def at_rest(self) -> bool:
-        return self._position.still and self._attitude.still
+    def __init__(self, cameras: Cameras, window: LocalMap) -> None:
+        self._size_sigma = cameras.size_sigma
+        self._rest_rad = _REST_PX / cameras.focal_px
+        self._scaled = self._scale_sigma(window) < _USELESS_SIGMA
+        self._T_world_told = _cam0_in_rig(window)  # where the steps so far have put cam0
+        self._position, self._attitude = _Stillness(self._T_world_told.t), _Stillness(np.eye(3))
+        # Until the window slides, the first scale is revised for the whole path, and not only for what is to come.
+        self._first_units_per_m = window.mounting.units_per_m if self._scaled else None
 
-    def advance(self, T_world_start: Pose, fix: Fix, window: LocalMap, stamp_ns: int) -> tuple[Pose, Pose, Array, bool]:
-        """The correction, the step and its covariance, as a `Motion` has them, and whether they are in metres."""
-        sigma, T_world_end = window.mounting.scale_sigma, fix.T_world_rig
-        self._scaled = sigma < (_ABANDONED_SIGMA if self._scaled else _CLAIMED_SIGMA)
-        self._position.update(T_world_end.t, self._rest_rad / window.nearness, stamp_ns)
-        self._attitude.update(T_world_end.R, np.sqrt(2) * self._rest_rad, stamp_ns)
+    def advance(self, T_world_start: Pose, T_world_end: Pose, covariance: Array, window: LocalMap, end_ns: int) -> Step:
+        """Given the rig's poses in the map as it is now, and the covariance of the step between them."""
+        sigma, T_rig_cam0 = self._scale_sigma(window), _cam0_in_rig(window)
+        self._scaled = sigma < (_USELESS_SIGMA if self._scaled else _CLAIMED_SIGMA)
+        told, start, end = self._T_world_told, T_world_start @ T_rig_cam0, T_world_end @ T_rig_cam0
+        self._position.update(end.t, self._rest_rad / window.nearness, end_ns)
+        self._attitude.update(end.R, np.sqrt(2) * self._rest_rad, end_ns)
 
-        metres = 1 / window.mounting.units_per_m if self._scaled else 1.0
-        correction, step = Pose(), Pose()
-        if not self.at_rest:
-            correction = self._of_cam0(self._T_world_told.inverse() @ T_world_start, metres)
-            step = self._of_cam0(T_world_start.inverse() @ T_world_end, metres)
-            self._T_world_told = T_world_end
-        to_cam0 = self._T_rig_cam0.inverse().adjoint() * ([metres] * 3 + [1.0] * 3)
-        covariance = 2 * to_cam0 @ fix.covariance @ to_cam0.T
+        measured = start.inverse() @ end
+        if not self._position.still:
+            correction, step = told.inverse() @ Pose(start.R, start.t + self._rescaling(start.t, window)), measured
+            self._T_world_told = end
+        elif not self._attitude.still:
+            correction, step = Pose(told.R.T @ start.R), Pose(measured.R)
+            self._T_world_told = Pose(end.R, told.t)
+        else:
+            correction, step = Pose(), Pose()
+
+        adjoint = T_rig_cam0.inverse().adjoint()
+        covariance = adjoint @ covariance @ adjoint.T
         covariance[:3, :3] += np.outer(step.t, step.t) * min(sigma, 1.0) ** 2
-        return correction, step, covariance, self._scaled or self._position.still
+        if self._position.still:
+            covariance += np.diag((step.inverse() @ measured).log() ** 2)
+        metres = 1 / window.mounting.units_per_m if self._scaled else 1.0
+        units = np.array([metres] * 3 + [1.0] * 3)
+        return Step(
+            Pose(step.R, metres * step.t),
+            covariance * np.outer(units, units),
+            self._scaled or self._position.still,
+            Pose(correction.R, metres * correction.t),
+        )
 
-    def _of_cam0(self, step: Pose, metres: float) -> Pose:
-        return self._T_rig_cam0.inverse() @ Pose(step.R, step.t * metres) @ self._T_rig_cam0
+    def _scale_sigma(self, window: LocalMap) -> float:
+        return float(np.hypot(window.mounting.scale_sigma, self._size_sigma))
+
+    def _rescaling(self, position: Array, window: LocalMap) -> Array:
+        """How far a revised first scale moves a position, in the map's units."""
+        before, now = self._first_units_per_m, window.mounting.units_per_m
+        self._first_units_per_m = now if before and self._scaled and not window.full else None
+        return position * (1 - now / before) if before and self._first_units_per_m else np.zeros(3)
+
+
+def _cam0_in_rig(window: LocalMap) -> Pose:
+    return Pose(t=window.mounting.placed[0, :3, 3])

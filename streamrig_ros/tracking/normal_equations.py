@@ -24,7 +24,7 @@ from streamrig_ros.tracking.kernels import (
     substitute,
     vector,
 )
-from streamrig_ros.tracking.sightings import LANDMARKS, SIGHTINGS, by_pose, observe
+from streamrig_ros.tracking.sightings import BEND_TERMS, LANDMARKS, SIGHTINGS, bend_terms, by_pose, observe
 
 # Cauchy's loss keeps 95 % of its efficiency on Gaussian errors at this many standard deviations.
 _ROBUST_SIGMAS = 2.4
@@ -58,7 +58,7 @@ def _eliminate(system: Array, L: Array, B: Array, low: int, high: int, mounting:
                     system[i, j] -= a * B[0, j] + b * B[1, j] + c * B[2, j]
 
 
-@kernel(LANDMARKS, SIGHTINGS, i8[::1], f8[:, :, ::1], f8[:, :, :, ::1], f8[:, :], f8[::1], f8)
+@kernel(LANDMARKS, SIGHTINGS, i8[::1], f8[:, :, ::1], f8[:, :, :, ::1], f8[:, :], f8[:, ::1], i8[::1], f8[::1], f8)
 def reduce(
     landmarks: Array,
     sightings: Array,
@@ -66,6 +66,8 @@ def reduce(
     T_world_rigs: Array,
     T_world_cams: Array,
     levers_m: Array,
+    bends: Array,
+    bend_starts: Array,
     noise_px: Array,
     damping: float,
 ) -> tuple[Array, Array, Array, Array]:
@@ -76,9 +78,11 @@ def reduce(
     """
     mounting = 6 * len(T_world_rigs)
     size = mounting + 1 + 3 * len(levers_m) + 1
+    for start in bend_starts:
+        size += BEND_TERMS if start else 0
     system, errors_px = np.zeros((size, size)), np.empty(len(sightings))
     factors, couplings = np.zeros((len(landmarks), 3, 3)), np.zeros((len(landmarks), 3, size))
-    J, where = np.empty((2, 11)), np.empty(11, np.uint64)
+    J, where = np.empty((2, 17)), np.empty(17, np.uint64)
     for index in range(len(landmarks)):
         landmark, V, B = landmarks[index], factors[index], couplings[index]
         first, second = _tangents(vector(landmark["direction"]))
@@ -86,25 +90,30 @@ def reduce(
         for n in range(starts[index], starts[index + 1]):
             keyframe, camera = sightings[n]["keyframe"], sightings[n]["camera"]
             T_world_rig, T_world_cam = T_world_rigs[keyframe], T_world_cams[keyframe, camera]
-            errors, slopes, toward, baseline = observe(landmark, sightings[n], T_world_cam)
+            errors, slopes, toward, baseline = observe(landmark, sightings[n], T_world_cam, bends[camera])
             squared = errors[0] ** 2 + errors[1] ** 2
             errors_px[n], weight = np.sqrt(squared), 1 / (noise_px[camera] ** 2 + squared / _ROBUST_SIGMAS**2)
             shift = scaled(rotated(T_world_rig, vector(levers_m[camera])), -landmark["nearness"])
             low, high = min(low, 6 * keyframe), max(high, 6 * keyframe + 6)
             for i in range(6):
                 where[i] = 6 * keyframe + i
+            where[6], terms, count = mounting, bend_terms(sightings[n]), 17 if bend_starts[camera] else 11
             for i in range(3):
                 where[7 + i] = mounting + 1 + 3 * camera + i
-            where[6], where[10] = mounting, size - 1
+            for i in range(count - 11):
+                where[10 + i] = mounting + bend_starts[camera] + i
+            where[count - 1] = size - 1
             for axis in range(2):
                 slope = slopes[axis]
                 row = by_pose(slope, landmark, T_world_rig) + _by_mounting(slope, toward, shift, T_world_cam)
                 for i in range(10):
                     J[axis, i] = row[i]
-                J[axis, 10] = errors[axis]
+                for i in range(count - 11):
+                    J[axis, 10 + i] = terms[axis][i]
+                J[axis, count - 1] = errors[axis]
             du = dot(slopes[0], first), dot(slopes[0], second), dot(slopes[0], baseline)
             dv = dot(slopes[1], first), dot(slopes[1], second), dot(slopes[1], baseline)
-            for i in range(11):
+            for i in range(count):
                 u, v = weight * J[0, i], weight * J[1, i]
                 for j in range(i + 1):
                     system[where[i], where[j]] += u * J[0, j] + v * J[1, j]

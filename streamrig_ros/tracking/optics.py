@@ -16,6 +16,7 @@ from streamrig_ros.tracking.kernels import cross, dot, inner, kernel, plus, scal
 _MAX_PIXELS = 700_000
 # Interpolating rays this far apart errs by under 0.02 px, even in a small fisheye image.
 _TABLE_STEP_PX = 4
+_PATCH_VARIANCE_PX2 = 10.0
 # Keeps a patch clear of the image's edge and of masks.
 _MARGIN_PX = 7
 
@@ -27,8 +28,7 @@ class Optics:
         shrink = math.ceil(math.sqrt(lens.width * lens.height / _MAX_PIXELS))
         self.lens = lens.resized(max(lens.width // shrink, 2), max(lens.height // shrink, 2))
         self.size = width, height = self.lens.width, self.lens.height
-        columns, rows = (np.arange(0.0, side + _TABLE_STEP_PX, _TABLE_STEP_PX) for side in self.size)
-        self._table = self.lens.unproject(np.stack(np.meshgrid(columns, rows), axis=-1))
+        self._table = _ray_table(self.lens)
         known = np.isfinite(self._table[..., 0]).repeat(_TABLE_STEP_PX, 0).repeat(_TABLE_STEP_PX, 1)[:height, :width]
         if mask is not None:
             known &= cv2.resize((mask == 0).astype(np.float32), self.size, interpolation=cv2.INTER_AREA) == 0
@@ -46,6 +46,16 @@ class Optics:
     def rays(self, pixels: Array) -> tuple[Array, Array, Array]:
         """Unit rays [N, 3], their derivatives by the pixel [N, 3, 2], and the inverses of those [N, 2, 3]."""
         return _look_up(self._table, pixels)
+
+
+def _ray_table(lens: Lens) -> Array:
+    """A patch is found at the mean of its rays, which the lens's curvature moves off the ray of its centre."""
+    step = _TABLE_STEP_PX
+    columns, rows = (np.arange(-step, side + 2.0 * step, step) for side in (lens.width, lens.height))
+    rays = lens.unproject(np.stack(np.meshgrid(columns, rows), axis=-1))
+    centre = rays[1:-1, 1:-1]
+    curvature = (rays[:-2, 1:-1] + rays[2:, 1:-1] + rays[1:-1, :-2] + rays[1:-1, 2:] - 4 * centre) / step**2
+    return centre + curvature * (_PATCH_VARIANCE_PX2 / 2 - step**2 / 12)  # Interpolation adds the second term back.
 
 
 @inner

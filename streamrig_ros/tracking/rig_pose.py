@@ -22,10 +22,11 @@ from streamrig_ros.tracking.kernels import (
     solve,
     substitute,
 )
+from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.sightings import LANDMARKS, SIGHTINGS, by_pose, observe
 
 MIN_INLIERS = 12
-INLIER_PX = 2.0
+_INLIER_PX = 2.0
 # What a sighting is worth beside a landmark's uncertain range, and the scale of the robust loss at the end.
 _NOISE_PX = 0.4
 # The robust loss narrows in steps, so that a poor guess is drawn in before outliers are shut out.
@@ -34,48 +35,48 @@ _UNROBUST_PX = np.full(7, 1e3)
 _SAMPLE_SIZE = 4
 # With this share of inliers, no other motion can have more support.
 _CONVINCING_SHARE = 0.75
-_MIN_NOISE_PX = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Fix:
-    """`covariance` [6, 6] is that of x in `T_world_rig @ exp(x)`. `inliers` [N] has one flag for each sighting."""
+    """`unit_covariance` [6, 6] is that of x in `T_world_rig @ exp(x)`, for a noise of one pixel."""
 
     T_world_rig: Pose
-    covariance: Array
+    unit_covariance: Array
+    errors_px: Array
     inliers: Array
 
 
-def locate(landmarks: Array, sightings: Array, T_rig_cams: Array, guess: Pose, samples: int) -> Fix | None:
+def locate(window: LocalMap, sightings: Array, delays: Array, guess: Pose, samples: int) -> Fix | None:
     """The pose that most sightings agree on: found from `guess`, or else from up to `samples` random minimal sets."""
     if len(sightings) < MIN_INLIERS:
         return None
+    T_rig_cams = delays @ window.mounting.placed
 
     def fitted(start: Array, subset: Array, scales_px: Array) -> tuple[Array, Array, Array]:
         T = start.copy()
-        H, errors_px = fit(landmarks, subset, T_rig_cams, T, scales_px)
+        H, errors_px = fit(window.landmarks, subset, T_rig_cams, window.mounting.bends, T, scales_px)
         return T, H, errors_px
 
     def cost(errors_px: Array) -> float:
-        return float(np.fmin(errors_px, INLIER_PX).sum())
+        return float(np.fmin(np.hypot(*errors_px.T), _INLIER_PX).sum())
 
     T, H, errors_px = fitted(guess.matrix, sightings, _NARROWING_PX)
-    random = np.random.default_rng(0)
+    inliers, random = np.hypot(*errors_px.T) < _INLIER_PX, np.random.default_rng(0)
     for tried in range(samples):
-        share = np.count_nonzero(errors_px < INLIER_PX) / len(sightings)
+        share = np.count_nonzero(inliers) / len(sightings)
         if share > _CONVINCING_SHARE or (1 - share**_SAMPLE_SIZE) ** tried < 1e-3:
             break
-        sample = sightings[random.integers(len(sightings), size=_SAMPLE_SIZE)]
+        sample = sightings.take(random.integers(len(sightings), size=_SAMPLE_SIZE))
         rival, _, rival_px = fitted(fitted(guess.matrix, sample, _UNROBUST_PX)[0], sightings, _NARROWING_PX[2:3])
         if cost(rival_px) < cost(errors_px):
             T, H, errors_px = fitted(rival, sightings, _NARROWING_PX[2:])
-    inliers = errors_px < INLIER_PX
-    if np.count_nonzero(inliers) < MIN_INLIERS:
-        return None
-    noise_px = max(float(np.sqrt(np.mean(errors_px[inliers] ** 2) / 2)), _MIN_NOISE_PX)
+            inliers = np.hypot(*errors_px.T) < _INLIER_PX
     axes = np.kron(np.eye(2), T[:3, :3])
-    covariance = noise_px**2 * axes.T @ solve(H, axes)
-    return Fix(Pose(T[:3, :3], T[:3, 3]).normalised(), covariance, inliers) if np.isfinite(covariance).all() else None
+    covariance = axes.T @ solve(H, axes)
+    if np.count_nonzero(inliers) < MIN_INLIERS or not np.isfinite(covariance).all():
+        return None
+    return Fix(Pose(T[:3, :3], T[:3, 3]).normalised(), covariance, errors_px, inliers)
 
 
 def nudged(T: Array, step: Array) -> Array:
@@ -95,10 +96,12 @@ def _nudge(T: Array, step: Array) -> None:
         T[j, 3] += step[j]
 
 
-@kernel(LANDMARKS, SIGHTINGS, f8[:, :, ::1], f8[:, ::1], f8[::1])
-def fit(landmarks: Array, sightings: Array, T_rig_cams: Array, T: Array, scales_px: Array) -> tuple[Array, Array]:
+@kernel(LANDMARKS, SIGHTINGS, f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8[::1])
+def fit(
+    landmarks: Array, sightings: Array, T_rig_cams: Array, bends: Array, T: Array, scales_px: Array
+) -> tuple[Array, Array]:
     """Improve `T` by one Gauss-Newton step for each scale of Cauchy's loss. Returns the Hessian and the errors."""
-    T_world_cams, errors_px = np.empty(T_rig_cams.shape), np.empty(len(sightings))
+    T_world_cams, errors_px = np.empty(T_rig_cams.shape), np.empty((len(sightings), 2))
     H, step = np.empty((6, 6)), np.empty(6)
     for iteration in range(len(scales_px) + 1):
         for camera in range(len(T_rig_cams)):
@@ -111,15 +114,15 @@ def fit(landmarks: Array, sightings: Array, T_rig_cams: Array, T: Array, scales_
                 H[i, j] = 1e-6 if i == j else 0
         scale_px = scales_px[min(iteration, len(scales_px) - 1)]
         for n in range(len(sightings)):
-            landmark = landmarks[sightings[n]["landmark"]]
-            (u, v), (du, dv), _, baseline = observe(landmark, sightings[n], T_world_cams[sightings[n]["camera"]])
+            landmark, camera = landmarks[sightings[n]["landmark"]], sightings[n]["camera"]
+            (u, v), (du, dv), _, baseline = observe(landmark, sightings[n], T_world_cams[camera], bends[camera])
             # An uncertain range smears the landmark along its epipolar curve, and errors that way count for less.
             a, b = dot(du, baseline) * landmark["sigma"] / _NOISE_PX, dot(dv, baseline) * landmark["sigma"] / _NOISE_PX
             spread = np.sqrt(1 + a * a + b * b)
             relief = 1 / (spread * (1 + spread))
             uu, uv, vv = 1 - relief * a * a, -relief * a * b, 1 - relief * b * b
             u, v = uu * u + uv * v, uv * u + vv * v
-            errors_px[n] = np.sqrt(u * u + v * v)
+            errors_px[n, 0], errors_px[n, 1] = u, v
             weight = 1 / (1 + (u * u + v * v) / scale_px**2)
             Ju = by_pose(plus(plus(du, uu - 1, du), uv, dv), landmark, T)
             Jv = by_pose(plus(plus(dv, vv - 1, dv), uv, du), landmark, T)

@@ -2,138 +2,144 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import copy
+from dataclasses import replace
 
 import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.tracking.cameras import Cameras, Pictures
-from streamrig_ros.tracking.keyframes import match_partners, replenish
+from streamrig_ros.tracking.cameras import Cameras
+from streamrig_ros.tracking.keyframes import first_scale_sigma, match_partners, new_corners, plant
 from streamrig_ros.tracking.local_map import LocalMap
-from streamrig_ros.tracking.mounting import EXTRINSIC_SIGMA_RAD, UNKNOWN_SCALE_SIGMA, Mounting
+from streamrig_ros.tracking.mounting import UNKNOWN_SCALE_SIGMA, Mounting
+from streamrig_ros.tracking.recovery import borrow_ranges, guess_pose, match_descriptors
 from streamrig_ros.tracking.rig_pose import Fix, locate
-from streamrig_ros.tracking.tracks import TRACK, Views, follow, renew, sightings_of
-from streamrig_ros.tracking.views import View
+from streamrig_ros.tracking.sweep import Sweep
+from streamrig_ros.tracking.tracks import TRACK, follow, in_cameras, renew, sighted, sightings_of, without
+from streamrig_ros.tracking.views import Pictures, Shot, Views, unwarped
 
 # A first guess of the scene's range, 5 m. Without a stereo pair it sets the map's unit.
 _FIRST_NEARNESS = 0.2
-_COARSE_LEVELS = 4
+# Coarse levels in a search from a predicted pose, a matched one and a solved one. Each doubles the reach, from 6 px.
+_PREDICTED_LEVELS, _MATCHED_LEVELS, _SOLVED_LEVELS = 4, 2, 1
 _SAMPLES = 60
 # A keyframe is due when this share of the last one's tracks is left, or the rig's path spans this parallax.
 _KEYFRAME_SURVIVAL, _KEYFRAME_PARALLAX_RAD = 0.7, 0.06
-_MIN_STEREO_MATCHES = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Sweep:
-    """Tracks found in a rig, and the pose that they give."""
-
-    tracks: Array
-    fix: Fix
+# A prediction is trusted this far ahead. Below these shares of tracks found, within that time and beyond it,
+# descriptors are asked for a second opinion.
+_PREDICTABLE_NS, _DOUBTFUL_SHARES = 250_000_000, (0.2, 0.6)
+_SLOW_PX = 1.0
 
 
 class Tracker:
-    """Poses and the twist are the rig's, in the map's units."""
+    """Poses and the twist are the rig's, in the map's units. The first pictures become the first keyframe."""
 
     def __init__(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> None:
-        self.cameras, self.stamp_ns = cameras, stamp_ns
-        self.T_world_rig, self.twist = Pose(), np.zeros(6)
-        self.window = LocalMap.empty(Mounting.calibrated(cameras.T_rig_cams, UNKNOWN_SCALE_SIGMA), _FIRST_NEARNESS)
+        self.cameras, self.T_world_rig, self.twist = cameras, Pose(), np.zeros(6)
+        self.shot = self.shoot(stamp_ns, pictures)
+        self.slow = True
+        """Whether the last step moved the images by under a pixel."""
         self.tracks = np.empty(0, TRACK)
-        self._pictures = pictures
         self._sources: Views = {}  # where each camera's tracks were last seen
+        self._image_dropped = False
+        self._keyframe_tracks, self._keyframe_cameras = 0, set[int]()
+        mounting = Mounting.calibrated(cameras.T_rig_cams, cameras.followers, UNKNOWN_SCALE_SIGMA)
+        self.window = LocalMap.empty(mounting, _FIRST_NEARNESS)
         self.add_keyframe()
-        self._measure_first_scale()
+        sigma = first_scale_sigma(cameras.T_rig_cams, self.window.landmarks, self.window.sightings[len(self.tracks) :])
+        mounting = Mounting.calibrated(cameras.T_rig_cams, cameras.followers, sigma)
+        self.window = replace(self.window, mounting=mounting, prior=mounting)
 
-    def search(self, stamp_ns: int, pictures: Pictures) -> Array:
-        """The tracks that are found where the last twist would put them."""
-        return self._follow(self.tracks, pictures, self._predicted(stamp_ns), _COARSE_LEVELS)
+    def shoot(self, stamp_ns: int, pictures: Pictures) -> Shot:
+        return Shot.moving(stamp_ns, pictures, self.twist, len(self.cameras.optics))
 
-    def advance(self, stamp_ns: int, pictures: Pictures, found: Array) -> Fix | None:
-        """Move to this rig, given what `search` found. If its pose cannot be told, nothing changes."""
-        sweep = self._sweep(pictures, found, self._predicted(stamp_ns))
-        if sweep is None:
+    def predict(self, shot: Shot) -> Pose:
+        return self.T_world_rig @ Pose.exp(self.twist * (shot.stamp_ns - self.shot.stamp_ns) / 1e9)
+
+    def search(self, shot: Shot) -> Array:
+        """The tracks that are found near where the last twist puts them."""
+        return self._follow(self.tracks, shot, self.predict(shot), _PREDICTED_LEVELS)[0]
+
+    def sweep(self, shot: Shot, found: Array, guess: Pose) -> Sweep | None:
+        """Solve for the pose, look again for the missing tracks where it puts them, and solve with those too."""
+        if (first := self._locate(shot, found, guess)) is None:
             return None
-        seconds = (stamp_ns - self.stamp_ns) / 1e9
-        self.twist = (self.T_world_rig.inverse() @ sweep.fix.T_world_rig).log() / seconds
-        self.stamp_ns, self.T_world_rig, self._pictures = stamp_ns, sweep.fix.T_world_rig, pictures
+        found = found.compress(first.inliers)
+        late, sought = self._follow(without(self.tracks, found), shot, first.T_world_rig, _SOLVED_LEVELS)
+        tracks = np.concatenate([found, late])
+        fix = self._locate(shot, tracks, first.T_world_rig)
+        return Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot)) if fix else None
+
+    def doubts(self, sweep: Sweep | None) -> bool:
+        return not sweep or len(sweep.tracks) < _DOUBTFUL_SHARES[not self._predictable(sweep.shot)] * len(self.tracks)
+
+    def recover(self, shot: Shot, rival: Sweep | None) -> tuple[Tracker, Sweep] | None:
+        """A sweep from matched descriptors, if it beats the rival, and the copy of this tracker that it belongs to."""
+        targets = self._leading(shot, self.T_world_rig)
+        corners, cameras, pixels = match_descriptors(self._leading(self.shot, self.T_world_rig), targets)
+        richer = copy.copy(self)
+        richer.add_keyframe(corners)
+        old, new = np.split(richer.tracks["landmark"], [len(richer.tracks) - len(pixels)])
+        borrow_ranges(richer.window.landmarks, old, new)
+        sightings = sighted(targets, cameras, pixels, unwarped(len(pixels)), new)
+        if (guess := guess_pose(richer.window, sightings, shot.delays)) is None:
+            return None
+        sweep = richer.sweep(shot, richer._follow(richer.tracks, shot, guess, _MATCHED_LEVELS)[0], guess)
+        return (richer, sweep) if sweep and (not rival or sweep.merit > rival.merit) else None
+
+    def advance(self, sweep: Sweep) -> None:
+        """Move on to a sweep's rig."""
+        step = (self.T_world_rig.inverse() @ sweep.T_world_rig).log()
+        self.twist = step * 1e9 / (sweep.shot.stamp_ns - self.shot.stamp_ns)
+        self.slow = bool(np.linalg.norm(step * self.window.to_rad) * self.cameras.focal_px < _SLOW_PX)
+        self._image_dropped = not self.shot.pictures.keys() <= sweep.shot.pictures.keys()
+        self.shot, self.T_world_rig = sweep.shot, sweep.T_world_rig
+        views = self._views(self.shot, self.T_world_rig)
+        renew(sweep.tracks, views)
         # The tracks of a camera that missed this rig wait for its next image.
-        waiting = ~np.isin(self.tracks["camera"], list(pictures))
-        waiting &= ~np.isin(self.tracks["landmark"], sweep.tracks["landmark"])
-        self.tracks = np.concatenate([sweep.tracks, self.tracks.compress(waiting)])
-        views = self._views(pictures, self.T_world_rig)
-        renew(self.tracks[: len(sweep.tracks)], views)
-        self._sources |= views
-        return sweep.fix
+        waiting = without(self.tracks.compress(~in_cameras(self.tracks, views)), sweep.tracks)
+        self.tracks, self._sources = np.concatenate([sweep.tracks, waiting]), self._sources | views
 
     def needs_keyframe(self) -> bool:
-        moved = np.linalg.norm(self.T_world_rig.t - self.window.T_world_newest.t) * self.window.nearness
-        return bool(len(self.tracks) < _KEYFRAME_SURVIVAL * self._keyframe_tracks or moved > _KEYFRAME_PARALLAX_RAD)
+        survival = len(self.tracks) / self._keyframe_tracks
+        if self._image_dropped:  # A keyframe would lose that camera's tracks, so it waits if it can.
+            return survival < _KEYFRAME_SURVIVAL**2
+        parallax_rad = np.linalg.norm(self.T_world_rig.t - self.window.T_world_newest.t) * self.window.nearness
+        camera_returned = not self.shot.pictures.keys() <= self._keyframe_cameras
+        return bool(survival < _KEYFRAME_SURVIVAL or parallax_rad > _KEYFRAME_PARALLAX_RAD or camera_returned)
 
-    def add_keyframe(self) -> None:
-        """Make the latest rig a keyframe."""
-        self._sources = views = self._views(self._pictures, self.T_world_rig)
-        tracks = self.tracks.compress(np.isin(self.tracks["camera"], list(views)))
-        tracks, landmarks = replenish(self.cameras, views, tracks, self.window)
+    def add_keyframe(self, corners: dict[int, Array] | None = None) -> None:
+        """Make the latest rig a keyframe, with new tracks at the given corners or else wherever there is room."""
+        self._sources = views = self._views(self.shot, self.T_world_rig)
+        tracks = self.tracks.compress(in_cameras(self.tracks, views))
+        if corners is None:
+            corners = new_corners(self.cameras, views, tracks, self.window.landmarks)
+        tracks, landmarks = plant(views, corners, tracks, self.window)
         matches = match_partners(self.cameras, views, tracks, landmarks, self.window)
         sightings = np.concatenate([sightings_of(tracks, views), matches])
-        delays = self._delays(self._pictures)
-        self.window, indices = self.window.with_keyframe(self.T_world_rig, delays, landmarks, sightings)
+        self.window, indices = self.window.with_keyframe(self.T_world_rig, self.shot.delays, landmarks, sightings)
         tracks["landmark"] = indices[tracks["landmark"]]
-        self.tracks, self._keyframe_tracks = tracks, len(tracks)
+        self.tracks, self._keyframe_tracks, self._keyframe_cameras = tracks, len(tracks), set(views)
 
     def adopt(self, adjusted: LocalMap) -> None:
         """Take over the adjusted window. The latest rig moves with the newest keyframe."""
         shift = adjusted.T_world_newest @ self.window.T_world_newest.inverse()
         self.T_world_rig, self.window = shift @ self.T_world_rig, adjusted
-        self._sources |= self._views(self._pictures, self.T_world_rig)
+        self._sources = self._sources | self._views(self.shot, self.T_world_rig)
 
-    def _sweep(self, pictures: Pictures, found: Array, guess: Pose) -> Sweep | None:
-        """Solve for the pose, look again for the missing tracks where it puts them, and solve with those too."""
-        if (first := self._solve(pictures, found, guess)) is None:
-            return None
-        missing = self.tracks.compress(~np.isin(self.tracks["landmark"], first.tracks["landmark"]))
-        late = self._follow(missing, pictures, first.fix.T_world_rig, 1)
-        return self._solve(pictures, np.concatenate([first.tracks, late]), first.fix.T_world_rig)
+    def _predictable(self, shot: Shot) -> bool:
+        return shot.stamp_ns - self.shot.stamp_ns < _PREDICTABLE_NS
 
-    def _solve(self, pictures: Pictures, tracks: Array, guess: Pose) -> Sweep | None:
-        sightings = sightings_of(tracks, self._views(pictures, guess))
-        fix = locate(self.window.landmarks, sightings, self._T_rig_cams(pictures), guess, _SAMPLES)
-        return Sweep(tracks.compress(fix.inliers), fix) if fix else None
+    def _locate(self, shot: Shot, tracks: Array, guess: Pose) -> Fix | None:
+        return locate(self.window, sightings_of(tracks, self._views(shot, guess)), shot.delays, guess, _SAMPLES)
 
-    def _follow(self, tracks: Array, pictures: Pictures, T_world_rig: Pose, levels: int) -> Array:
-        views = self._views(pictures, T_world_rig)
-        targets = {camera: views[camera] for camera in self.cameras.leaders(list(views))}
-        return follow(tracks, self.window.landmarks, self._sources, targets, levels)
+    def _follow(self, tracks: Array, shot: Shot, T_world_rig: Pose, levels: int) -> tuple[Array, int]:
+        return follow(tracks, self.window.landmarks, self._sources, self._leading(shot, T_world_rig), levels)
 
-    def _predicted(self, stamp_ns: int) -> Pose:
-        return self.T_world_rig @ Pose.exp(self.twist * (stamp_ns - self.stamp_ns) / 1e9)
+    def _views(self, shot: Shot, T_world_rig: Pose) -> Views:
+        return shot.views(T_world_rig, self.window.mounting.placed)
 
-    def _delays(self, pictures: Pictures) -> Array:
-        """How the rig moves between its stamp and each camera's, [C, 4, 4]."""
-        delays = np.tile(np.eye(4), (len(self.cameras.optics), 1, 1))
-        for camera, picture in pictures.items():
-            if picture.delay_s:
-                delays[camera] = Pose.exp(self.twist * picture.delay_s).matrix
-        return delays
-
-    def _T_rig_cams(self, pictures: Pictures) -> Array:
-        return self._delays(pictures) @ self.window.mounting.placed()
-
-    def _views(self, pictures: Pictures, T_world_rig: Pose) -> Views:
-        T = T_world_rig.matrix @ self._T_rig_cams(pictures)
-        return {i: View(picture, Pose(T[i, :3, :3], T[i, :3, 3])) for i, picture in pictures.items()}
-
-    def _measure_first_scale(self) -> None:
-        """If partners matched, the map is in metres, as nearly as an error in their alignment allows."""
-        sightings, landmarks = self.window.sightings, self.window.landmarks
-        matches = sightings[len(self.tracks) :]
-        if len(matches) >= _MIN_STEREO_MATCHES:
-            seen = landmarks[matches["landmark"]]
-            baselines_m = np.linalg.norm(self.cameras.T_rig_cams[matches["camera"], :3, 3] - seen["origin"], axis=1)
-            parallax_rad = baselines_m * seen["nearness"]
-            # The nearest landmarks say the most about translation, so the parallax is weighed by itself.
-            sigma = EXTRINSIC_SIGMA_RAD * np.abs(parallax_rad).sum() / max(np.sum(parallax_rad**2), 1e-12)
-            mounting = Mounting.calibrated(self.cameras.T_rig_cams, float(np.clip(sigma, 1e-3, UNKNOWN_SCALE_SIGMA)))
-            self.window = replace(self.window, mounting=mounting, prior=mounting)
+    def _leading(self, shot: Shot, T_world_rig: Pose) -> Views:
+        views = self._views(shot, T_world_rig)
+        return {camera: views[camera] for camera in self.cameras.leaders(list(views))}

@@ -6,9 +6,7 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.tracking.sightings import SIGHTING, bearings
-from streamrig_ros.tracking.views import FINE_SIDE, View, approach, carry, settle
-
-Views = dict[int, View]
+from streamrig_ros.tracking.views import FINE_SIDE, View, Views, approach, carry, settle
 
 # A track is always aligned with the same `patch`, through its `warp`, so that errors do not add up from rig to rig.
 TRACK = np.dtype(
@@ -18,6 +16,8 @@ TRACK = np.dtype(
         ("pixel", "f8", 2),
         ("warp", "f8", (2, 2)),
         ("correlation", "f8"),
+        ("weight", "f8", (2, 2)),
+        ("error_px", "f8", 2),
         ("patch", "f4", (FINE_SIDE, FINE_SIDE)),
     ]
 )
@@ -26,9 +26,10 @@ _MAX_STRETCH, _WORN_CORRELATION = 1.4, 0.9
 
 
 def begin(view: View, camera: int, pixels: Array, landmarks: Array) -> Array:
-    tracks = np.empty(len(pixels), TRACK)
+    tracks = np.zeros(len(pixels), TRACK)
     tracks["landmark"], tracks["camera"], tracks["pixel"] = landmarks, camera, pixels
     tracks["warp"], tracks["correlation"], tracks["patch"] = np.eye(2), 1.0, view.picture.cut(pixels)
+    tracks["weight"] = settle(tracks["patch"], view.picture, pixels.copy(), tracks["warp"].copy())[1]
     return tracks
 
 
@@ -40,12 +41,12 @@ def renew(tracks: Array, views: Views) -> None:
     worn |= tracks["correlation"] < _WORN_CORRELATION
     for camera, view in views.items():
         if len(chosen := np.flatnonzero(worn & (tracks["camera"] == camera))):
-            tracks[chosen] = begin(view, camera, tracks["pixel"][chosen], tracks["landmark"][chosen])
+            tracks["patch"][chosen], tracks["warp"][chosen] = view.picture.cut(tracks["pixel"][chosen]), np.eye(2)
 
 
-def follow(tracks: Array, landmarks: Array, sources: Views, targets: Views, levels: int) -> Array:
-    """The tracks that are found again: each in its own camera, or else in the first that should see it now."""
-    found = [tracks[:0]]
+def follow(tracks: Array, landmarks: Array, sources: Views, targets: Views, levels: int) -> tuple[Array, int]:
+    """The tracks that are found again, and how many were sought: each in its own camera, or else one that sees it."""
+    found, sought = [tracks[:0]], 0
     for camera, source in sources.items():
         waiting = np.flatnonzero(tracks["camera"] == camera)
         for other in sorted(targets, key=lambda other: other != camera):
@@ -61,21 +62,32 @@ def follow(tracks: Array, landmarks: Array, sources: Views, targets: Views, leve
                 moved["pixel"] = approach(
                     source.picture, target.picture, pixels[visible], guesses[visible], warps, levels
                 )
-                moved["correlation"] = settle(moved["patch"], target.picture, moved["pixel"], moved["warp"])
+                moved["correlation"], moved["weight"] = settle(
+                    moved["patch"], target.picture, moved["pixel"], moved["warp"]
+                )
                 found.append(moved.compress(moved["correlation"] > 0))
-            waiting = waiting[~visible]
-    return np.concatenate(found)
+            waiting, sought = waiting[~visible], sought + int(np.count_nonzero(visible))
+    return np.concatenate(found), sought
 
 
-def sighted(views: Views, cameras: Array, pixels: Array, landmarks: Array) -> Array:
-    """Sightings of these landmarks [N], at pixels [N, 2] of cameras [N]."""
+def without(tracks: Array, others: Array) -> Array:
+    return tracks.compress(~np.isin(tracks["landmark"], others["landmark"]))
+
+
+def in_cameras(tracks: Array, views: Views) -> Array:
+    return (tracks["camera"][:, None] == list(views)).any(axis=1)
+
+
+def sighted(views: Views, cameras: Array, pixels: Array, weights: Array, landmarks: Array) -> Array:
+    """Sightings of these landmarks [N], at pixels [N, 2] of cameras [N], with weights as `settle` gives them."""
     sightings = np.zeros(len(pixels), SIGHTING)
     sightings["camera"], sightings["landmark"] = cameras, landmarks
     for camera, view in views.items():
-        own = cameras == camera
-        sightings["across"][own] = view.optics.rays(pixels[own])[2]
+        if (own := cameras == camera).any():
+            rays, _, across = view.optics.rays(pixels[own])
+            sightings["ray"][own], sightings["across"][own] = rays, weights[own] @ across
     return sightings
 
 
 def sightings_of(tracks: Array, views: Views) -> Array:
-    return sighted(views, tracks["camera"], tracks["pixel"], tracks["landmark"])
+    return sighted(views, tracks["camera"], tracks["pixel"], tracks["weight"], tracks["landmark"])

@@ -14,7 +14,7 @@ from streamrig_ros.tracking import patches
 from streamrig_ros.tracking.optics import Optics
 
 # Sides of patches, with their rims. A fine one must hold enough texture to fix a warp.
-FINE_SIDE, _COARSE_SIDE = 15, 9
+FINE_SIDE, _COARSE_SIDE = 13, 10
 _MIN_LEVEL_SIDE = 20
 _MIN_CORRELATION = 0.8
 # A coarse level that fits worse has been misled by an occlusion, and leaves the guess to the next.
@@ -22,6 +22,7 @@ _MIN_COARSE_CORRELATION = 0.6
 # Along an epipolar curve, a rival's mismatch must be this many times the best one's.
 _MIN_RIVAL_RATIO = 1.5
 _CURVE_KNOTS = 6
+_SHARP_PX = 0.04
 
 
 class Picture:
@@ -31,13 +32,18 @@ class Picture:
         self.optics, self.delay_s, self._pixels = optics, delay_s, pixels
 
     @cached_property
-    def levels(self) -> list[Array]:
+    def greys(self) -> list[Array]:
         """Each half the size of the last. Made on demand, for most rigs need only one camera of a stereo pair."""
         grey = cv2.cvtColor(self._pixels, cv2.COLOR_RGB2GRAY) if self._pixels.ndim == 3 else self._pixels
         levels = [cv2.resize(grey, self.optics.size, interpolation=cv2.INTER_AREA)]
         while len(levels) < 2 or min(levels[-1].shape) >= 2 * _MIN_LEVEL_SIDE:
             levels.append(cv2.pyrDown(levels[-1]))
         return levels
+
+    @cached_property
+    def levels(self) -> list[Array]:
+        """The same, packed for sampling."""
+        return [patches.pack(grey) for grey in self.greys]
 
     def cut(self, pixels: Array) -> Array:
         """Fine patches around pixels [N, 2]."""
@@ -52,6 +58,31 @@ class View:
     @property
     def optics(self) -> Optics:
         return self.picture.optics
+
+
+Pictures = dict[int, Picture]
+Views = dict[int, View]
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """The pictures of one rig. `delays` [C, 4, 4] is how the rig moved between its stamp and each camera's."""
+
+    stamp_ns: int
+    pictures: Pictures
+    delays: Array
+
+    @staticmethod
+    def moving(stamp_ns: int, pictures: Pictures, twist: Array, cameras: int) -> Shot:
+        delays = np.tile(np.eye(4), (cameras, 1, 1))
+        for camera, picture in pictures.items():
+            if picture.delay_s:
+                delays[camera] = Pose.exp(twist * picture.delay_s).matrix
+        return Shot(stamp_ns, pictures, delays)
+
+    def views(self, T_world_rig: Pose, T_rig_cams: Array) -> Views:
+        T = T_world_rig.matrix @ self.delays @ T_rig_cams
+        return {i: View(picture, Pose(T[i, :3, :3], T[i, :3, 3])) for i, picture in self.pictures.items()}
 
 
 def unwarped(count: int) -> Array:
@@ -73,19 +104,27 @@ def approach(source: Picture, target: Picture, pixels: Array, guesses: Array, wa
     guesses, back, same = guesses.copy(), _inverted(warps), unwarped(len(pixels))
     for level in range(min(levels, len(source.levels) - 1, len(target.levels) - 1), 0, -1):
         wanted, there = patches.cut(source.levels[level], pixels / 2**level, back, _COARSE_SIDE), guesses / 2**level
-        fits = patches.align(wanted, target.levels[level], there, same, False) > _MIN_COARSE_CORRELATION
+        fits = patches.align(wanted, target.levels[level], there, same, False)[0] > _MIN_COARSE_CORRELATION
         guesses[fits] = there[fits] * 2**level
     return guesses
 
 
-def settle(wanted: Array, target: Picture, pixels: Array, warps: Array) -> Array:
-    """Move pixels and warps to where fine patches fit best. Returns the correlations, zero where none was found."""
-    correlations = patches.align(np.ascontiguousarray(wanted), target.levels[0], pixels, warps, True)
-    return np.where((correlations > _MIN_CORRELATION) & target.optics.sees(pixels), correlations, 0.0)
+def settle(wanted: Array, target: Picture, pixels: Array, warps: Array) -> tuple[Array, Array]:
+    """Move pixels and warps to where fine patches fit best.
+
+    Returns the correlations [N], zero where none was found, and weights [N, 2, 2] that turn an error into the pixels
+    that it would be on a sharp, well-fitting corner.
+    """
+    correlations, covariances = patches.align(np.ascontiguousarray(wanted), target.levels[0], pixels, warps, True)
+    uu, uv, _, vv = (covariances / _SHARP_PX**2 + np.eye(2)).reshape(-1, 4).T
+    root = np.sqrt(uu * vv - uv * uv)
+    weights = np.stack([vv + root, -uv, -uv, uu + root], axis=1) / (root * np.sqrt(uu + vv + 2 * root))[:, None]
+    found = (correlations > _MIN_CORRELATION) & target.optics.sees(pixels)
+    return np.where(found, correlations, 0.0), weights.reshape(-1, 2, 2)
 
 
-def match(source: View, target: View, pixels: Array, farthest: Array, nearest: Array) -> tuple[Array, Array]:
-    """Search epipolar curves between two values of nearness. Returns the pixels [N, 2], and which were found [N]."""
+def match(source: View, target: View, pixels: Array, farthest: Array, nearest: Array) -> tuple[Array, Array, Array]:
+    """Search epipolar curves between two values of nearness. Returns which were found, their pixels and weights."""
     T_target_source = target.T_world_cam.inverse() @ source.T_world_cam
     rays = source.optics.rays(pixels)[0] @ T_target_source.R.T
     knots = np.linspace(farthest, nearest, _CURVE_KNOTS, axis=1)
@@ -93,13 +132,13 @@ def match(source: View, target: View, pixels: Array, farthest: Array, nearest: A
     warps = carry(source, target, pixels, farthest)[1]
     wanted = patches.cut(source.picture.levels[1], pixels / 2, _inverted(warps), _COARSE_SIDE)
     best = patches.search(wanted, target.picture.levels[1], curves / 2)
-    there = 2 * best[:, :2]
-    found = (best[:, 2] > _MIN_COARSE_CORRELATION) & (1 - best[:, 3] > _MIN_RIVAL_RATIO * (1 - best[:, 2]))
-    closer = approach(source.picture, target.picture, pixels[found], there[found], warps[found], 1)
-    correlations = settle(source.picture.cut(pixels[found]), target.picture, closer, warps[found])
-    there[found] = closer
-    found[found] = correlations > 0
-    return there, found
+    clear = np.flatnonzero(
+        (best[:, 2] > _MIN_COARSE_CORRELATION) & (1 - best[:, 3] > _MIN_RIVAL_RATIO * (1 - best[:, 2]))
+    )
+    there = approach(source.picture, target.picture, pixels[clear], 2 * best[clear, :2], warps[clear], 1)
+    correlations, weights = settle(source.picture.cut(pixels[clear]), target.picture, there, warps[clear])
+    found = correlations > 0
+    return clear[found], there[found], weights[found]
 
 
 def _inverted(warps: Array) -> Array:

@@ -9,8 +9,8 @@ from streamrig_ros.recordings.runner import run_recording
     ("name", "cameras", "most_m"),
     [
         ("euroc_mh01_handheld", [0, 1], 0.005),
-        ("kitti_raw_0001_four_cameras", [0, 1], 0.25),
-        ("kitti_raw_0001_four_cameras", None, 0.25),
+        ("kitti_raw_0001_four_cameras", [0, 1], 0.08),
+        ("kitti_raw_0001_four_cameras", None, 0.08),
     ],
 )
 def test_real_recordings_are_tracked_closely(shared, tmp_path, name, cameras, most_m):

@@ -1,0 +1,70 @@
+"""A rough pose where no prediction helps, from descriptors matched between the last good rig and this one."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.geometry.pose import Pose, best_rotation
+from streamrig_ros.tracking.local_map import LocalMap
+from streamrig_ros.tracking.rig_pose import MIN_INLIERS, locate
+from streamrig_ros.tracking.sightings import bearings
+from streamrig_ros.tracking.views import Views
+
+_FEATURES, _MIN_CONTRAST = 3000, 0.015
+# Lowe's test. It is loose, because the pose and then the patches vet every match.
+_MAX_RATIO = 0.85
+_MAX_MATCHES = 400
+_SAMPLES = 1500
+# A feature's range is that of the nearest track's landmark, to about this share.
+_BORROWED_SIGMA = 0.2
+
+
+def match_descriptors(sources: Views, targets: Views) -> tuple[dict[int, Array], Array, Array]:
+    """Features of each source [N, 2]; and, in that order, the cameras and pixels at which the targets see them."""
+    source_cameras, source_pixels, wanted = _describe(sources)
+    cameras, pixels, offered = _describe(targets)
+    pairs = cv2.BFMatcher(cv2.NORM_L2).knnMatch(wanted, offered, k=2) if len(wanted) and len(offered) > 1 else ()
+    ranked = sorted((best.distance / (rival.distance + 1e-9), best.queryIdx, best.trainIdx) for best, rival in pairs)
+    # Each place is matched once, although SIFT describes some twice.
+    unique = {(cameras[j], *pixels[j]): (i, j) for ratio, i, j in ranked[:_MAX_MATCHES][::-1] if ratio < _MAX_RATIO}
+    old, new = np.array(sorted(unique.values()), int).reshape(-1, 2).T
+    corners = {camera: source_pixels[old[source_cameras[old] == camera]] for camera in sources}
+    return corners, cameras[new], pixels[new]
+
+
+def borrow_ranges(landmarks: Array, old: Array, new: Array) -> None:
+    """Give each new landmark that no partner has placed the range of the old one that is seen nearest it, in place."""
+    known = landmarks.take(old)
+    known = known.compress(known["sigma"] < _BORROWED_SIGMA * known["nearness"])
+    for index in new if len(known) else ():
+        landmark = landmarks[index]
+        if landmark["sigma"] > abs(landmark["nearness"]):
+            directions, nearness = bearings(known, landmark["origin"])
+            landmark["nearness"] = nearness[np.argmax(directions @ landmark["direction"])]
+            landmark["sigma"] = _BORROWED_SIGMA * landmark["nearness"]
+
+
+def guess_pose(window: LocalMap, sightings: Array, delays: Array) -> Pose | None:
+    """The rig's pose, from sightings of landmarks that the newest keyframe began. Most may be wrong."""
+    if len(sightings) < MIN_INLIERS:
+        return None
+    rays = np.einsum("nij,nj->ni", window.mounting.placed[sightings["camera"], :3, :3], sightings["ray"])
+    # However far the rig has turned, the matches' directions bring it within reach of the solver.
+    turn = best_rotation(rays, window.landmarks["direction"][sightings["landmark"]])
+    fix = locate(window, sightings, delays, Pose(turn, window.T_world_newest.t), _SAMPLES)
+    return fix.T_world_rig if fix else None
+
+
+def _describe(views: Views) -> tuple[Array, Array, Array]:
+    """The cameras [N], pixels [N, 2] and descriptors [N, 128] of SIFT features."""
+    sift = cv2.SIFT.create(_FEATURES // len(views), contrastThreshold=_MIN_CONTRAST)
+    cameras, pixels, descriptors = [], [], [np.empty((0, 128), np.float32)]
+    for camera, view in views.items():
+        points, described = sift.detectAndCompute(view.picture.greys[0], view.optics.usable)
+        if points:
+            cameras += [camera] * len(points)
+            pixels += [point.pt for point in points]
+            descriptors.append(described)
+    return np.array(cameras, int), np.array(pixels, float).reshape(-1, 2), np.concatenate(descriptors)

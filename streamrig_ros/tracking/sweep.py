@@ -1,0 +1,41 @@
+"""The tracks that were found in one rig: whether to believe the pose that they agree on, and how far."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.tracking.rig_pose import Fix
+from streamrig_ros.tracking.views import Shot
+
+# Under a wrong pose, chance and repeated texture still confirm up to a quarter of the tracks that should be in view.
+_MIN_SUPPORT = 0.33
+# Fewer will do just after a good rig, as when something blocks the view, if they fit as chance matches do not.
+_MAX_UNSUPPORTED_PX = 0.3
+_MIN_NOISE_PX = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """`step_covariance` [6, 6] is that of the step from the last rig. Of two sweeps, more `merit` is better."""
+
+    shot: Shot
+    tracks: Array
+    T_world_rig: Pose
+    step_covariance: Array
+    merit: float
+
+    @staticmethod
+    def vetted(shot: Shot, tracks: Array, fix: Fix, in_view: int, predictable: bool) -> Sweep | None:
+        """From the tracks that gave a fix, of `in_view` that it expected to find. None if the fix may be chance."""
+        tracks, errors_px = tracks.compress(fix.inliers), fix.errors_px[fix.inliers]
+        support = len(tracks) / in_view
+        if support < _MIN_SUPPORT and not (predictable and np.median(np.hypot(*errors_px.T)) < _MAX_UNSUPPORTED_PX):
+            return None
+        # Much of a track's error is the same from rig to rig, and cancels in the step. Only its change is noise.
+        noise_px = max(float(np.sqrt(np.mean((errors_px - tracks["error_px"]) ** 2))), _MIN_NOISE_PX)
+        tracks["error_px"] = errors_px
+        return Sweep(shot, tracks, fix.T_world_rig, noise_px**2 * fix.unit_covariance, support * len(tracks))
