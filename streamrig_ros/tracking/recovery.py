@@ -16,22 +16,25 @@ _FEATURES, _MIN_CONTRAST = 3000, 0.015
 # Lowe's test. It is loose, because the pose and then the patches vet every match.
 _MAX_RATIO = 0.85
 _MAX_MATCHES = 400
-_SAMPLES = 1500
+_SAMPLES = 1000
 # A feature's range is that of the nearest track's landmark, to about this share.
 _BORROWED_SIGMA = 0.2
 
 
-def match_descriptors(sources: Views, targets: Views) -> tuple[dict[int, Array], Array, Array]:
-    """Features of each source [N, 2]; and, in that order, the cameras and pixels at which the targets see them."""
+def match_descriptors(sources: Views, targets: Views) -> tuple[dict[int, Array], Array, Array, Array]:
+    """Features of each source [N, 2]; and, in that order, the targets' cameras and pixels, and each match's ratio."""
     source_cameras, source_pixels, wanted = _describe(sources)
     cameras, pixels, offered = _describe(targets)
     pairs = cv2.BFMatcher(cv2.NORM_L2).knnMatch(wanted, offered, k=2) if len(wanted) and len(offered) > 1 else ()
     ranked = sorted((best.distance / (rival.distance + 1e-9), best.queryIdx, best.trainIdx) for best, rival in pairs)
     # Each place is matched once, although SIFT describes some twice.
-    unique = {(cameras[j], *pixels[j]): (i, j) for ratio, i, j in ranked[:_MAX_MATCHES][::-1] if ratio < _MAX_RATIO}
-    old, new = np.array(sorted(unique.values()), int).reshape(-1, 2).T
+    unique = {
+        (cameras[j], *pixels[j]): (i, j, ratio) for ratio, i, j in ranked[:_MAX_MATCHES][::-1] if ratio < _MAX_RATIO
+    }
+    matches = np.array(sorted(unique.values())).reshape(-1, 3)
+    old, new = matches[:, :2].astype(int).T
     corners = {camera: source_pixels[old[source_cameras[old] == camera]] for camera in sources}
-    return corners, cameras[new], pixels[new]
+    return corners, cameras[new], pixels[new], matches[:, 2]
 
 
 def borrow_ranges(landmarks: Array, old: Array, new: Array) -> None:
@@ -47,12 +50,13 @@ def borrow_ranges(landmarks: Array, old: Array, new: Array) -> None:
 
 
 def guess_pose(window: LocalMap, sightings: Array, delays: Array) -> Pose | None:
-    """The rig's pose, from sightings of landmarks that the newest keyframe began. Most may be wrong."""
+    """The rig's pose, from sightings of landmarks that the newest keyframe began. The likeliest come first."""
     if len(sightings) < MIN_INLIERS:
         return None
-    rays = np.einsum("nij,nj->ni", window.mounting.placed[sightings["camera"], :3, :3], sightings["ray"])
+    best = sightings[: 2 * MIN_INLIERS]
+    rays = np.einsum("nij,nj->ni", window.mounting.placed[best["camera"], :3, :3], best["ray"])
     # However far the rig has turned, the matches' directions bring it within reach of the solver.
-    turn = best_rotation(rays, window.landmarks["direction"][sightings["landmark"]])
+    turn = best_rotation(rays, window.landmarks["direction"][best["landmark"]])
     fix = locate(window, sightings, delays, Pose(turn, window.T_world_newest.t), _SAMPLES)
     return fix.T_world_rig if fix else None
 
@@ -60,7 +64,8 @@ def guess_pose(window: LocalMap, sightings: Array, delays: Array) -> Pose | None
 def _describe(views: Views) -> tuple[Array, Array, Array]:
     """The cameras [N], pixels [N, 2] and descriptors [N, 128] of SIFT features."""
     sift = cv2.SIFT.create(_FEATURES // len(views), contrastThreshold=_MIN_CONTRAST)
-    cameras, pixels, descriptors = [], [], [np.empty((0, 128), np.float32)]
+    cameras, pixels = [], []
+    descriptors: list[Array] = [np.empty((0, 128), np.float32)]
     for camera, view in views.items():
         points, described = sift.detectAndCompute(view.picture.greys[0], view.optics.usable)
         if points:

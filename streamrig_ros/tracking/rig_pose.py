@@ -21,6 +21,7 @@ from streamrig_ros.tracking.kernels import (
     rotated,
     solve,
     substitute,
+    vector,
 )
 from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.sightings import LANDMARKS, SIGHTINGS, by_pose, observe
@@ -31,8 +32,10 @@ _INLIER_PX = 2.0
 _NOISE_PX = 0.4
 # The robust loss narrows in steps, so that a poor guess is drawn in before outliers are shut out.
 _NARROWING_PX = np.array([8.0, 4.0, 2.0, 1.0, 0.7, _NOISE_PX, _NOISE_PX, _NOISE_PX])
-_UNROBUST_PX = np.full(7, 1e3)
+_UNROBUST_PX = np.full(9, 1e3)
 _SAMPLE_SIZE = 4
+# A step covers at most this share of the landmarks' range. A longer one could overshoot and leave them behind.
+_MAX_STRIDE = 0.5
 # With this share of inliers, no other motion can have more support.
 _CONVINCING_SHARE = 0.75
 
@@ -48,7 +51,10 @@ class Fix:
 
 
 def locate(window: LocalMap, sightings: Array, delays: Array, guess: Pose, samples: int) -> Fix | None:
-    """The pose that most sightings agree on: found from `guess`, or else from up to `samples` random minimal sets."""
+    """The pose that most sightings agree on: found from `guess`, or else from up to `samples` random small sets.
+
+    The first sets come from the first sightings, so put the likeliest first.
+    """
     if len(sightings) < MIN_INLIERS:
         return None
     T_rig_cams = delays @ window.mounting.placed
@@ -67,7 +73,9 @@ def locate(window: LocalMap, sightings: Array, delays: Array, guess: Pose, sampl
         share = np.count_nonzero(inliers) / len(sightings)
         if share > _CONVINCING_SHARE or (1 - share**_SAMPLE_SIZE) ** tried < 1e-3:
             break
-        sample = sightings.take(random.integers(len(sightings), size=_SAMPLE_SIZE))
+        sample = sightings.take(
+            random.integers(MIN_INLIERS + tried * (len(sightings) - MIN_INLIERS) // samples, size=_SAMPLE_SIZE)
+        )
         rival, _, rival_px = fitted(fitted(guess.matrix, sample, _UNROBUST_PX)[0], sightings, _NARROWING_PX[2:3])
         if cost(rival_px) < cost(errors_px):
             T, H, errors_px = fitted(rival, sightings, _NARROWING_PX[2:])
@@ -112,10 +120,10 @@ def fit(
             step[i] = 0
             for j in range(6):
                 H[i, j] = 1e-6 if i == j else 0
-        scale_px = scales_px[min(iteration, len(scales_px) - 1)]
+        scale_px, squared_nearness = scales_px[min(iteration, len(scales_px) - 1)], 0.0
         for n in range(len(sightings)):
             landmark, camera = landmarks[sightings[n]["landmark"]], sightings[n]["camera"]
-            (u, v), (du, dv), _, baseline = observe(landmark, sightings[n], T_world_cams[camera], bends[camera])
+            (u, v), (du, dv), toward, baseline = observe(landmark, sightings[n], T_world_cams[camera], bends[camera])
             # An uncertain range smears the landmark along its epipolar curve, and errors that way count for less.
             a, b = dot(du, baseline) * landmark["sigma"] / _NOISE_PX, dot(dv, baseline) * landmark["sigma"] / _NOISE_PX
             spread = np.sqrt(1 + a * a + b * b)
@@ -124,6 +132,7 @@ def fit(
             u, v = uu * u + uv * v, uv * u + vv * v
             errors_px[n, 0], errors_px[n, 1] = u, v
             weight = 1 / (1 + (u * u + v * v) / scale_px**2)
+            squared_nearness += landmark["nearness"] ** 2 / dot(toward, toward) / len(sightings)
             Ju = by_pose(plus(plus(du, uu - 1, du), uv, dv), landmark, T)
             Jv = by_pose(plus(plus(dv, vv - 1, dv), uv, du), landmark, T)
             for i in range(6):
@@ -133,5 +142,8 @@ def fit(
         if iteration < len(scales_px):
             factorise(H)
             substitute(H, step)
+            stride = np.sqrt(dot(vector(step), vector(step)) * squared_nearness) / _MAX_STRIDE
+            for i in range(6 if stride > 1 else 0):
+                step[i] /= stride
             _nudge(T, step)
     return H, errors_px

@@ -77,12 +77,14 @@ class Tracker:
     def recover(self, shot: Shot, rival: Sweep | None) -> tuple[Tracker, Sweep] | None:
         """A sweep from matched descriptors, if it beats the rival, and the copy of this tracker that it belongs to."""
         targets = self._leading(shot, self.T_world_rig)
-        corners, cameras, pixels = match_descriptors(self._leading(self.shot, self.T_world_rig), targets)
+        corners, cameras, pixels, ratios = match_descriptors(self._leading(self.shot, self.T_world_rig), targets)
         richer = copy.copy(self)
         richer.add_keyframe(corners)
         old, new = np.split(richer.tracks["landmark"], [len(richer.tracks) - len(pixels)])
         borrow_ranges(richer.window.landmarks, old, new)
-        sightings = sighted(targets, cameras, pixels, unwarped(len(pixels)), new)
+        sightings = sighted(targets, cameras, pixels, unwarped(len(pixels)), new).take(
+            np.argsort(ratios, kind="stable")
+        )
         if (guess := guess_pose(richer.window, sightings, shot.delays)) is None:
             return None
         sweep = richer.sweep(shot, richer._follow(richer.tracks, shot, guess, _MATCHED_LEVELS)[0], guess)
