@@ -1,6 +1,5 @@
 # The order is the model's: the rectified stereo pair, then the left and the right side camera.
-# The side cameras are 90-degree pinhole views with camera_info. camera_info cannot describe the raw fisheyes, so
-# for those give a Kalibr file with the `omni` model as `calibration`.
+# The side cameras are 90-degree pinhole views with camera_info, or the raw fisheyes as `streamrig convert` writes them.
 /**:
   ros__parameters:
     model: kitti360

@@ -2,5 +2,3 @@
 /**:
   ros__parameters:
     image_topics: [cam0/image_raw, cam1/image_raw]
-    base_frame: base_link
-    odom_frame: odom

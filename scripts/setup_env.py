@@ -57,7 +57,8 @@ def install_libraries(has_distribution: bool) -> None:
         if not version:
             requirements.append(requirement)
         elif module == "numpy":  # The distribution's extensions were built against it.
-            requirements.append(f"numpy=={version}")
+            too_old = tuple(map(int, version.split(".")[:2])) < (1, 22)  # for numba, as on Humble
+            requirements.append("numpy>=1.22,<2" if too_old else f"numpy=={version}")
     if not has_distribution:
         requirements += ["-r", "requirements/ros-wheels.txt"]
     run(PYTHON, "-m", "pip", "install", "pip>=23")

@@ -17,6 +17,8 @@ from streamrig_ros.files import read_yaml
 T = TypeVar("T")
 Names = tuple[str, ...]
 
+BASE_FRAME = "base_link"
+
 
 def _setting(default: T, doc: str, *, choices: Names = (), within: tuple[float, float] | None = None) -> T:
     return field(default=default, metadata={"doc": doc, "choices": choices, "within": within})
@@ -30,14 +32,19 @@ class Config:
     image_topics: Names = _setting((), "Raw or compressed image topics; the first is cam0. Empty: read `rig`.")
     camera_info_topics: Names = _setting((), "One for each image topic. Empty: each image topic's sibling.")
     camera_frames: Names = _setting((), "Each camera's optical frame. Empty: the images' `frame_id`.")
-    calibration: Names = _setting((), "A Kalibr camchain, which beats TF and camera_info; a URDF; or both.")
+    calibration: Names = _setting((), "Calibration files, which beat TF and camera_info; a URDF; or both.")
     urdf: str = _setting("", "A URDF file, read in place of `/robot_description`.")
     rectified: str = _setting(
         "auto",
         "Whether images are rectified (P) or raw (K, D). `auto`: rectified if the topic has `rect` in its name.",
         choices=("auto", "true", "false"),
     )
-    base_frame: str = _setting("", "The frame whose pose is given. Empty: `base_link` in the node, cam0 offline.")
+    optical_frames: bool = _setting(
+        True, "False if the cameras' frames have x forward and z up, as in a URDF without optical frames."
+    )
+    base_frame: str = _setting(
+        "", "The frame whose pose is given. Empty: `base_link` in the node, and the recording's own offline."
+    )
     odom_frame: str = _setting("odom", "The fixed frame, which starts where the base does.")
     publish_tf: bool = _setting(True, "Broadcast `odom_frame` to `base_frame`.")
 
@@ -109,6 +116,7 @@ class Config:
     @staticmethod
     def from_mapping(values: Mapping[str, Any]) -> Config:
         names = [setting.name for setting in fields(Config)]
+        values = {name: value for name, value in values.items() if name != "use_sim_time"}  # which is ROS's own
         for name in values:
             if name not in names:
                 close = difflib.get_close_matches(str(name), names, n=1)
@@ -127,7 +135,6 @@ def read_settings(path: Path) -> dict[str, Any]:
                 f"{path}: has no parameters for the node `streamrig`. Put them under `streamrig` or `/**`."
             )
         values = {key: value for name in ours for key, value in nodes[name].items()}
-    values.pop("use_sim_time", None)
     return values
 
 

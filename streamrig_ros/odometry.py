@@ -15,10 +15,12 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.estimators.base import Estimator, Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
-from streamrig_ros.state import Health, State
+from streamrig_ros.state import COAST_NS, Health, State
 
 _log = logging.getLogger(__name__)
 
+# A longer silence may as well be the clock stepping forwards, so no motion is guessed across it.
+_SILENCE_NS = 5_000_000_000
 _NO_SCALE = "the rig is moving and its scale is not known. Add an overlapping camera or a model, or set allow_unscaled"
 
 
@@ -91,6 +93,8 @@ class Odometry:
             self.estimator.restart()
             self.breaks += 1
             state = last = replace(last, stamp_ns=frame.stamp_ns, T_base_cam0=frame.T_base_cam0)
+        elif frame.stamp_ns - last.stamp_ns > _SILENCE_NS and state.stamp_ns == last.stamp_ns:
+            state = replace(state, twist_age_ns=COAST_NS)
         if self._placement:
             (T_odom_base, covariance), self._placement = self._placement, None
             state = state.placed(T_odom_base @ last.T_odom_base.inverse() @ state.T_odom_base, covariance)

@@ -41,3 +41,21 @@ def write_stereo_walk(folder):
     walks = (Simulation(STEREO, seconds=3, rate_hz=20, seed=seed) for seed in range(100))
     next(walk for walk in walks if path_lengths(walk.truth.matrices)[[10, -1]].min() > 0.35).write(folder)
     return folder
+
+
+def assert_same_frames(ours, expected, atol=1e-9):
+    """The pipeline is a function of these, so they give the same trajectory."""
+    for a, b in zip(ours, expected, strict=True):
+        assert a.stamp_ns == b.stamp_ns
+        assert_same_pose(a.T_base_cam0, b.T_base_cam0, atol)
+        for x, y, image_x, image_y in zip(a.rig.cameras, b.rig.cameras, a.images, b.images, strict=True):
+            assert_same_pose(x.T_cam0_cam, y.T_cam0_cam, atol)
+            rays = np.array([[0.3, 0.2, 1.0], [-0.1, 0.4, 1.0]])
+            np.testing.assert_allclose(x.lens.project(rays), y.lens.project(rays), rtol=0, atol=1e-9)
+            assert image_x.stamp_ns == image_y.stamp_ns and np.array_equal(image_x.pixels, image_y.pixels)
+
+
+def streamrig(*args):
+    from streamrig_ros.cli import main
+
+    return main([str(arg) for arg in args])

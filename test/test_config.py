@@ -65,7 +65,7 @@ def test_a_bad_setting_is_named_with_what_it_accepts(values, cause):
 )
 def test_plain_files_and_ros_parameter_files_give_the_same(tmp_path, text):
     (tmp_path / "s.yaml").write_text(text)
-    assert read_settings(tmp_path / "s.yaml") == {"block_rigs": 4}
+    assert Config.from_mapping(read_settings(tmp_path / "s.yaml")) == Config(block_rigs=4)
 
 
 def test_the_shipped_files_are_valid():

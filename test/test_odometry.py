@@ -136,6 +136,12 @@ def test_the_pose_is_continuous_when_the_clock_steps_back():
     assert driver.drive(3, 13).T_odom_base.t[0] == pytest.approx(6.0)
 
 
+def test_no_motion_is_guessed_when_the_clock_leaps_forwards():
+    driver = Driver()
+    driver.drive(0, 10)
+    assert driver.rig(600, driver.motion(600, 600, Pose())).T_odom_base.t[0] == pytest.approx(1.0)
+
+
 @pytest.mark.parametrize("allowed", [False, True])
 def test_translation_of_unknown_scale_is_withheld_unless_allowed(allowed):
     driver = Driver(allow_unscaled=allowed)

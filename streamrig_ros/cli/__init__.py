@@ -14,6 +14,10 @@ COMMANDS = {
     "run": "estimate the trajectory of a recording",
     "replay": "publish a recording as camera topics, with /clock",
     "eval": "score a trajectory against the truth",
+    "check": "say what a calibration or a recording was understood to be, and what is wrong with it",
+    "convert": "write a recording as a ROS 2 bag",
+    "report": "compare runs in one page",
+    "reproduce": "run the paper's evaluation on NCLT or KITTI-360",
     "simulate": "write a simulated recording with exact ground truth",
     "demo": "drive the real node over DDS with a simulated walk, and print its error",
 }
@@ -49,4 +53,5 @@ def _dispatch(argv: Sequence[str]) -> None:
             command.add_arguments(subparser)
     args = parser.parse_args(argv)
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    logging.getLogger("streamrig_ros.cli").setLevel(logging.INFO)
     command.main(args)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from streamrig_ros.cli.options import add_recording, config_from
+from streamrig_ros.cli.options import add_recording, broadcast_from
 from streamrig_ros.errors import InputError
-from streamrig_ros.recordings.folder import Folder
 from streamrig_ros.ros.replay import Replayer
 from streamrig_ros.ros.runtime import plain_node
 
@@ -14,14 +13,18 @@ from streamrig_ros.ros.runtime import plain_node
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recording(parser)
     parser.add_argument("--lockstep", action="store_true", help="send each rig when the node has finished the last")
+    parser.add_argument("--wait", action="store_true", help="start only when a streamrig node listens")
     parser.add_argument("--rate", type=float, default=1.0, help="speed, as a multiple of real time (default: 1)")
+    parser.add_argument("--list", action="store_true", help="print the image topics, and publish nothing")
 
 
 def main(args: argparse.Namespace) -> None:
     if not args.rate > 0:
         raise InputError(f"--rate cannot be {args.rate}. Give a number above 0.")
-    config = config_from(args)
-    recording = Folder(args.input, config, args.cameras)
+    recording, broadcast = broadcast_from(args)
+    if args.list:
+        print("\n".join(broadcast.image_topics))
+        return
     with plain_node("streamrig_replay") as node:
-        Replayer(node, recording, config).play(lockstep=args.lockstep, rate=args.rate)
-    print(f"Replayed {len(recording)} rigs")
+        Replayer(node, recording, broadcast).play(lockstep=args.lockstep, need_node=args.wait, rate=args.rate)
+    print(f"Replayed {recording.path}")

@@ -19,7 +19,7 @@ from streamrig_ros.geometry.rig import Camera, Rig, RigFrame
 from streamrig_ros.network.device import choose_device, choose_precision
 from streamrig_ros.network.hub import find_backend, find_frontend
 from streamrig_ros.network.models import Model
-from streamrig_ros.network.preprocessing import Preprocessing, fit_rig
+from streamrig_ros.network.preprocessing import Preprocessing, check_count, fit_rig
 from streamrig_ros.network.stream import Stream
 from streamrig_ros.network.views import RIGHT_ANGLE_LENS
 from streamrig_ros.network.weights import load_backend, load_frontend
@@ -48,7 +48,7 @@ def create_streamrig(config: Config, cameras: int) -> Estimator:
     )
     backend = load_backend(path, device, dtype)
     if cameras:
-        _check_count(cameras, backend.cameras, model)
+        check_count(cameras, backend.cameras, model)
     stream = Stream(load_frontend(find_frontend(config.frontend), device, dtype), backend, model.block_rigs)
     # Kernels are chosen and compiled on first use.
     stream.calibrate(model.rig or Rig((Camera("", RIGHT_ANGLE_LENS),) * stream.cameras))
@@ -79,7 +79,7 @@ class _Network:
     def _views(self, frame: RigFrame) -> list[Array]:
         """Of the cameras that gave an image."""
         if self._fitted is None or self._fitted[0] is not frame.rig:
-            _check_count(len(frame.rig), self._stream.cameras, self._model)
+            check_count(len(frame.rig), self._stream.cameras, self._model)
             self._fitted = frame.rig, fit_rig(frame.rig, self._model, exact=self._exact)
             self._stream.calibrate(self._fitted[1].rig)
             self._stamp_ns = None
@@ -118,7 +118,7 @@ class PaperProtocol(_Network):
 
     def __init__(self, stream: Stream, model: Model) -> None:
         super().__init__(stream, model, exact=True)
-        self._rigs = 0
+        self._rigs = self._last_ns = 0
 
     def restart(self) -> None:
         super().restart()
@@ -130,7 +130,9 @@ class PaperProtocol(_Network):
                 f"{absent} has no image at {frame.stamp_ns / 1e9:.3f} s, and protocol=paper needs them all. "
                 "Remove that rig, or use protocol=live."
             )
-        skipped, self._rigs = self._rigs % self._model.rig_stride, self._rigs + 1
+        if (frame.stamp_ns - self._last_ns) / 1e9 > self._model.run_gap_s:
+            self.restart()
+        skipped, self._rigs, self._last_ns = self._rigs % self._model.rig_stride, self._rigs + 1, frame.stamp_ns
         if skipped:
             return []
         T_anchor_view, _ = self._stream.step(self._views(frame))
@@ -146,7 +148,8 @@ class LiveProtocol(_Network):
 
     def __init__(self, stream: Stream, model: Model) -> None:
         super().__init__(stream, model, exact=False)
-        self._seen: tuple[int, Glimpse] | None = None  # the rig that the network saw last
+        self._changed: tuple[int, Glimpse] | None = None  # the last rig whose images differed from those before
+        self._resting = True
         self._admitted = 0, Pose()  # the stamp and the pose in the anchor of the last rig in the block
 
     def step(self, frame: RigFrame) -> list[Motion]:
@@ -159,26 +162,32 @@ class LiveProtocol(_Network):
         if glimpse.blank:
             self.problem = "every image is blank"
             return []
-        if self._stamp_ns is not None and self._seen and self._seen[1].matches(glimpse):
-            return [self._rest(self._stamp_ns, now_ns, self._seen[0])]
+        still = self._stamp_ns is not None and self._changed is not None and self._changed[1].matches(glimpse)
+        still_s = (now_ns - self._changed[0]) / 1e9 if self._changed else 0.0
+        # A slow rig in a wide scene looks still from one frame to the next, so rest has to last before it counts.
+        if still and (self._resting or still_s >= self._model.spacing_s):
+            self._resting = True
+            return [self._rest(now_ns, still_s)]
         T_anchor_view, intra = self._stream.step(views)
-        self._seen = now_ns, glimpse
+        crept_s, self._resting = min(still_s, self._model.spacing_s) * self._resting, False
+        self._changed = self._changed if still else (now_ns, glimpse)
         if self._stamp_ns is not None:
             self.problem = self._gap((now_ns - self._stamp_ns) / 1e9) or self._misfit(intra)
         if self._stamp_ns is None or self.problem:
-            self._admitted = now_ns, Pose()
+            self._admitted, self._changed, self._resting = (now_ns, Pose()), (now_ns, glimpse), True
             return [self._begin(now_ns)]
         motion = self._motion(now_ns, T_anchor_view)
-        if self._due(motion, T_anchor_view):
+        if not still and self._due(motion, T_anchor_view):
             # Predictions saturate near the longest distance seen in training, so stop a hop short of it.
             self._admit(early=T_anchor_view.distance_m + self._model.hop_m[1] > 0.75 * self._model.reach_m)
             self._admitted = now_ns, self._T_anchor_view
-        return [motion]
+        return [_spread(motion, crept_s)]
 
-    def _rest(self, start_ns: int, now_ns: int, still_since_ns: int) -> Motion:
+    def _rest(self, now_ns: int, still_s: float) -> Motion:
         """No motion. What the images could hide is spread over all the time for which they have not changed."""
-        self._stamp_ns = now_ns
-        sigma = 2 * _FLOOR_SIGMA * (now_ns - start_ns) / (now_ns - still_since_ns)
+        assert self._stamp_ns is not None
+        start_ns, self._stamp_ns = self._stamp_ns, now_ns
+        sigma = 2 * _FLOOR_SIGMA * (now_ns - start_ns) / 1e9 / still_s
         return Motion(start_ns, now_ns, Pose(), np.diag(sigma**2))
 
     def _due(self, motion: Motion, T_anchor_view: Pose) -> bool:
@@ -212,13 +221,14 @@ class LiveProtocol(_Network):
         return ""
 
 
+def _spread(motion: Motion, seconds: float) -> Motion:
+    """For a motion that built up unseen over this long. Only this step's share of it is twist."""
+    share = (motion.end_ns - motion.start_ns) / 1e9 / max(seconds, 1e-9)
+    if share >= 1 or not np.isfinite(motion.T_start_end.matrix).all():
+        return motion
+    step = Pose.exp(share * motion.T_start_end.normalised().log())
+    return replace(motion, T_start_end=step, correction=motion.T_start_end @ step.inverse())
+
+
 def _absent(frame: RigFrame) -> str:
     return ", ".join(camera.name for camera, image in zip(frame.rig.cameras, frame.images, strict=True) if not image)
-
-
-def _check_count(cameras: int, wanted: int, model: Model) -> None:
-    if cameras != wanted:
-        raise InputError(
-            f"{model.name} takes exactly {wanted} cameras, and the rig has {cameras}. "
-            "Give the cameras that it was trained on, or use estimator=geometric."
-        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from streamrig_ros.geometry.pose import best_rotation
 
 KITTI_LENGTHS_M = tuple(range(100, 900, 100))
 SHORT_LENGTHS_M = tuple(range(10, 90, 10))
+AUC_DEG = 3, 15, 30
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,52 @@ def path_lengths(poses: Array) -> Array:
     return np.concatenate([[0], np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1).cumsum()])
 
 
-def ate(truth: Array, estimate: Array, *, fit_scale: bool = False) -> tuple[float, float]:
-    """The RMS position error after Umeyama's alignment, and the scale applied to the estimate."""
-    target, source = (poses[:, :3, 3] - poses[:, :3, 3].mean(axis=0) for poses in (truth, estimate))
+def aligned(truth: Array, estimate: Array, *, fit_scale: bool = False) -> tuple[Array, float]:
+    """The estimate's positions [N, 3] after Umeyama's alignment to the truth, and the scale applied to them."""
+    centre = truth[:, :3, 3].mean(axis=0)
+    target, source = truth[:, :3, 3] - centre, estimate[:, :3, 3] - estimate[:, :3, 3].mean(axis=0)
     turned = source @ best_rotation(source, target).T
     scale = float(np.sum(turned * target) / np.sum(source**2)) if fit_scale and source.any() else 1.0
-    return float(np.sqrt(np.mean(np.sum((scale * turned - target) ** 2, axis=1)))), scale
+    return scale * turned + centre, scale
+
+
+def ate(truth: Array, estimate: Array, *, fit_scale: bool = False) -> tuple[float, float]:
+    """The RMS position error after that alignment, and the scale."""
+    positions, scale = aligned(truth, estimate, fit_scale=fit_scale)
+    return rms(np.linalg.norm(positions - truth[:, :3, 3], axis=1)), scale
+
+
+def rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def relative_errors(truth: Array, estimate: Array, first: Array, last: Array) -> tuple[Array, Array]:
+    """In metres and degrees, of the motions between these pairs of poses."""
+    true_steps, steps = (np.linalg.inv(poses[first]) @ poses[last] for poses in (truth, estimate))
+    error = np.linalg.inv(steps) @ true_steps
+    return np.linalg.norm(error[:, :3, 3], axis=1), _degrees((np.trace(error[:, :3, :3], axis1=1, axis2=2) - 1) / 2)
+
+
+def pose_auc(truth: Array, estimate: Array, thresholds_deg: Sequence[float]) -> list[float]:
+    """The area under the recall curve up to each threshold, in percent, over all pairs of up to 1000 even poses.
+
+    A pair's error is the larger of its errors in rotation and in the direction of travel. A pair that is under 1 mm
+    apart has no direction.
+    """
+    chosen = np.unique(np.linspace(0, len(truth) - 1, min(len(truth), 1000)).round().astype(int))
+    truth, estimate, area = truth[chosen], estimate[chosen], np.zeros(len(thresholds_deg))
+    for index in range(len(chosen) - 1):
+        true, ours = (np.linalg.inv(poses[index]) @ poses[index + 1 :] for poses in (truth, estimate))
+        rotation_deg = _degrees((np.sum(true[:, :3, :3] * ours[:, :3, :3], axis=(1, 2)) - 1) / 2)
+        true_m, ours_m = (np.linalg.norm(steps[:, :3, 3], axis=1) for steps in (true, ours))
+        direction_deg = _degrees(np.sum(true[:, :3, 3] * ours[:, :3, 3], axis=1) / np.maximum(true_m * ours_m, 1e-300))
+        errors_deg = np.maximum(rotation_deg, direction_deg * (true_m >= 1e-3))
+        area += np.maximum(0, 1 - errors_deg[:, None] / np.array(thresholds_deg)).sum(axis=0)
+    return (100 * area / math.comb(len(chosen), 2)).tolist()
+
+
+def _degrees(cosine: Array) -> Array:
+    return np.degrees(np.arccos(np.clip(cosine, -1, 1)))
 
 
 def drift(truth: Array, estimate: Array, lengths_m: Sequence[float]) -> Drift | None:
@@ -44,39 +86,47 @@ def drift(truth: Array, estimate: Array, lengths_m: Sequence[float]) -> Drift | 
     first, last, length = (values[last < len(truth)] for values in (first, last, length))
     if not len(first):
         return None
-    true_steps, steps = (np.linalg.inv(poses[first]) @ poses[last] for poses in (truth, estimate))
-    error = np.linalg.inv(steps) @ true_steps
-    angle_deg = np.degrees(np.arccos(np.clip((np.trace(error[:, :3, :3], axis1=1, axis2=2) - 1) / 2, -1, 1)))
-    distance_m = np.linalg.norm(error[:, :3, 3], axis=1)
+    distance_m, angle_deg = relative_errors(truth, estimate, first, last)
     return Drift(100 * float(np.mean(distance_m / length)), 100 * float(np.mean(angle_deg / length)), len(first))
 
 
-def paired(truth: Trajectory, estimate: Trajectory) -> tuple[Array, Array]:
-    """The estimate's poses, and the truth interpolated to their stamps, wherever it is known."""
-    max_gap_ns = 3 * int(np.median(np.diff(truth.stamps_ns))) if len(truth.poses) > 1 else 0
-    true_poses = (truth.at(stamp_ns, max_gap_ns) for stamp_ns in estimate.stamps_ns)
-    pairs = [(true.matrix, pose.matrix) for true, pose in zip(true_poses, estimate.poses, strict=True) if true]
-    if len(pairs) < 2:
+def drift_lengths(truth: Array) -> tuple[int, ...]:
+    return KITTI_LENGTHS_M if path_lengths(truth)[-1] > KITTI_LENGTHS_M[-1] else SHORT_LENGTHS_M
+
+
+def paired(truth: Trajectory, estimate: Trajectory) -> tuple[Array, Array, list[int]]:
+    """The truth at the estimate's stamps wherever it is known, those poses of the estimate, and their indices."""
+    if not (truth.stamps_ns and estimate.stamps_ns):
+        if len(truth.poses) != len(estimate.poses) or len(truth.poses) < 2:
+            raise InputError(
+                f"the truth has {len(truth.poses)} poses and the estimate {len(estimate.poses)}. "
+                "A KITTI file has no stamps, so both need one pose for each frame."
+            )
+        return truth.matrices, estimate.matrices, list(range(len(truth.poses)))
+    known = {index: pose for index, stamp_ns in enumerate(estimate.stamps_ns) if (pose := truth.at(stamp_ns))}
+    if len(known) < 2:
         spans = [f"{min(t.stamps_ns) / 1e9:.3f} to {max(t.stamps_ns) / 1e9:.3f} s" for t in (truth, estimate)]
         raise InputError(
             f"the truth ({spans[0]}) covers fewer than two poses of the estimate ({spans[1]}). "
             "Both need stamps in seconds, on one clock."
         )
-    true_matrices, matrices = np.array(pairs).swapaxes(0, 1)
-    return true_matrices, matrices
+    return np.array([pose.matrix for pose in known.values()]), estimate.matrices[list(known)], list(known)
 
 
 def evaluate(truth: Trajectory, estimate: Trajectory, *, fit_scale: bool = False) -> dict[str, float]:
-    """The figures of `streamrig eval`. Drift is over 100 to 800 m, or over 10 to 80 m on a path under 800 m."""
-    true_poses, poses = paired(truth, estimate)
-    path_m = float(path_lengths(true_poses)[-1])
+    """The figures of `streamrig eval`."""
+    true_poses, poses, _ = paired(truth, estimate)
     ate_m, scale = ate(true_poses, poses, fit_scale=fit_scale)
     poses[:, :3, 3] *= scale
-    end = np.linalg.inv(true_poses[-1]) @ true_poses[0] @ np.linalg.inv(poses[0]) @ poses[-1]
-    figures = {"poses": len(poses), "path_m": path_m, "ate_m": ate_m, "end_m": float(np.linalg.norm(end[:3, 3]))}
+    steps = np.arange(len(poses))
+    end_m, _ = relative_errors(true_poses, poses, steps[:1], steps[-1:])
+    rpe_m, rpe_deg = map(rms, relative_errors(true_poses, poses, steps[:-1], steps[1:]))
+    figures = {"poses": len(poses), "path_m": float(path_lengths(true_poses)[-1]), "ate_m": ate_m}
+    figures |= {"end_m": float(end_m[0]), "rpe_m": rpe_m, "rpe_deg": rpe_deg}
+    figures |= {f"auc_{deg}": area for deg, area in zip(AUC_DEG, pose_auc(true_poses, poses, AUC_DEG), strict=True)}
     if fit_scale:
         figures["scale"] = scale
-    lengths_m = KITTI_LENGTHS_M if path_m > KITTI_LENGTHS_M[-1] else SHORT_LENGTHS_M
+    lengths_m = drift_lengths(true_poses)
     if found := drift(true_poses, poses, lengths_m):
         figures |= {"drift_percent": found.percent, "drift_deg_per_100m": found.deg_per_100m}
         figures |= {"drift_from_m": lengths_m[0], "drift_to_m": lengths_m[-1]}

@@ -72,6 +72,12 @@ class FrameTree:
     def connected(self, a: str, b: str) -> bool:
         return not self._ancestry(a).keys().isdisjoint(self._ancestry(b))
 
+    def rigid(self, a: str, b: str) -> bool:
+        """Whether the frames are joined by fixed links alone."""
+        up_a, up_b = self._ancestry(a), self._ancestry(b)
+        between = [link for frame, link in (up_a | up_b).items() if (frame in up_a) != (frame in up_b)]
+        return self.connected(a, b) and all(link and link.fixed for link in between)
+
     def lookup(self, target: str, source: str, stamp_ns: int, hold_ns: int = 0) -> Pose:
         """T_target_source."""
         up_target, up_source = self._ancestry(target), self._ancestry(source)

@@ -14,7 +14,7 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 
-MAX_IMAGE_SIDE = 16384
+MAX_IMAGE_SIDE = 12288
 
 
 def _pinhole(angle: Array) -> Array:
@@ -44,7 +44,8 @@ def _fov(angle: Array, w: float) -> Array:
     return np.arctan2(2 * np.tan(w / 2) * np.sin(angle), np.cos(angle)) / w if w else np.tan(angle)
 
 
-_MODELS: dict[str, tuple[Callable[..., Array], int]] = {
+# Each model's radius, and how many parameters it has.
+MODELS: dict[str, tuple[Callable[..., Array], int]] = {
     "pinhole": (_pinhole, 0),
     "equidistant": (_equidistant, 4),
     "omni": (_omni, 1),
@@ -79,7 +80,7 @@ class Lens:
             raise ValueError("its focal lengths must be positive")
         if not (0 < self.width <= MAX_IMAGE_SIDE and 0 < self.height <= MAX_IMAGE_SIDE):
             raise ValueError(f"its size is {self.width}x{self.height}, and each side must be 1 to {MAX_IMAGE_SIDE}")
-        if len(self.parameters) != (count := _MODELS[self.model][1]):
+        if len(self.parameters) != (count := MODELS[self.model][1]):
             raise ValueError(f"the {self.model} model takes {count} coefficients, not {len(self.parameters)}")
         if any(self.distortion[12:]):
             raise ValueError("a tilted sensor (distortion coefficients 13 and 14) is not supported")
@@ -138,7 +139,7 @@ class Lens:
         return Lens(width, height, self.fx * sx, self.fy * sy, cx, cy, self.model, self.parameters, self.distortion)
 
     def _radius(self, angle: Array) -> Array:
-        return _MODELS[self.model][0](angle, *self.parameters)
+        return MODELS[self.model][0](angle, *self.parameters)
 
     def _radial_gain(self, radius: Array) -> Array:
         k1, k2, _, _, k3, k4, k5, k6 = (*self.distortion, *[0.0] * 8)[:8]

@@ -88,6 +88,13 @@ class Pose:
         u, _, vt = np.linalg.svd(self.R)
         return Pose(u @ vt, self.t)
 
+    def rounded(self) -> Pose:
+        """To a grid of 2e-10, so that one pose which came by different ways is the same to the last bit."""
+        t, w = (
+            np.round(values * 2.0**32) / 2.0**32 + 0.0 for values in (self.t, Rotation.from_matrix(self.R).as_rotvec())
+        )
+        return Pose(Rotation.from_rotvec(w).as_matrix(), t)
+
     def near(self, other: Pose, distance_m: float, angle_deg: float) -> bool:
         difference = self.inverse() @ other
         return difference.distance_m <= distance_m and difference.angle_deg <= angle_deg

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from streamrig_ros.arrays import Array
+from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
+
+MAX_CAMERAS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,9 @@ class Rig:
     """Cameras fixed to each other. A source hands out one object for as long as its calibration holds."""
 
     cameras: tuple[Camera, ...]
+
+    def __post_init__(self) -> None:
+        check_camera_count(len(self.cameras))
 
     @staticmethod
     def of(cameras: Sequence[Camera]) -> Rig:
@@ -53,3 +59,8 @@ class RigFrame:
     images: tuple[StampedImage | None, ...]
     rig: Rig
     T_base_cam0: Pose = field(default_factory=Pose)
+
+
+def check_camera_count(count: int) -> None:
+    if count > MAX_CAMERAS:
+        raise InputError(f"the rig has {count} cameras, and the limit is {MAX_CAMERAS}. Use a part of it.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ class Model:
     """`hop_m` bounds the distance between successive rigs in training, and `reach_m` that from the anchor.
 
     `rig` holds the trained views. `dataset_view(lens, exact)` is the authors' preprocessing, for a lens that is one
-    of the dataset's own.
+    of the dataset's own. Their evaluation starts afresh after a gap longer than `run_gap_s`.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Model:
     reach_m: float
     rig: Rig | None = None
     dataset_view: Callable[[Lens, bool], View | None] = lambda lens, exact: None
+    run_gap_s: float = math.inf
     file: str = ""
     sha256: str = ""
 
@@ -116,6 +118,7 @@ RELEASED = {
         reach_m=20,
         rig=_KITTI360_RIG,
         dataset_view=_kitti360_view,
+        run_gap_s=0.5,
         file="KITTI360-StreamRig.pth",
         sha256="99fe8b7e033a0884dff1ae9870027398e1bcdc306c270bb292e1c665c1bf04be",
     ),

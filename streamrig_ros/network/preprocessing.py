@@ -5,14 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose, best_rotation
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.network.frontend import SIDE
-from streamrig_ros.network.models import Model
+from streamrig_ros.network.hub import find_backend
+from streamrig_ros.network.models import RELEASED, Model
 from streamrig_ros.network.views import View, reprojected_view, square_view, undistorted_view
+from streamrig_ros.network.weights import load_backend
 
 MAX_OFFSET_M = 0.02
 MIN_COVERAGE = 0.98
@@ -49,6 +52,29 @@ def fit_rig(rig: Rig, model: Model, *, exact: bool) -> Preprocessing:
         views.append(view)
     # The weights saw one calibration, so that is the one to declare. The authors' evaluation declares the dataset's.
     return _as_mounted(rig, views) if exact else Preprocessing(views, model.rig)
+
+
+def check_count(cameras: int, wanted: int, model: Model) -> None:
+    if cameras != wanted:
+        raise InputError(
+            f"{model.name} takes exactly {wanted} cameras, and the rig has {cameras}. "
+            "Give the cameras that it was trained on, or use estimator=geometric."
+        )
+
+
+def check_fit(rig: Rig, name: str) -> str:
+    """Says that a model fits, or raises why not. A released model need not be downloaded for this."""
+    if model := RELEASED.get(name.lower()):
+        assert model.rig
+        cameras = len(model.rig)
+    else:
+        path, model = find_backend(name)
+        cameras = load_backend(path, torch.device("meta"), torch.float32).cameras
+    check_count(len(rig), cameras, model)
+    fit_rig(rig, model, exact=False)
+    return f"The model {name} fits this rig" + (
+        "." if model.rig else ", as far as a bare file tells: it has as many cameras."
+    )
 
 
 def _aligned(rig: Rig, trained: Rig) -> list[Pose]:

@@ -1,17 +1,14 @@
-"""Runs the pipeline over a recording, and writes `trajectory.tum` and `metrics.json`."""
+"""Runs the pipeline over a recording, and writes the trajectory, the metrics and the report."""
 
 from __future__ import annotations
 
 import json
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import asdict, dataclass, field
+from contextlib import ExitStack, closing
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
-
-from tqdm import tqdm
+from typing import Any, TextIO
 
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
@@ -19,81 +16,73 @@ from streamrig_ros.estimators import create_estimator
 from streamrig_ros.evaluation.metrics import evaluate
 from streamrig_ros.evaluation.trajectory import TUM_HEADER, Trajectory, tum_line
 from streamrig_ros.files import replacing
-from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.odometry import Odometry
-from streamrig_ros.recordings.folder import Folder
-from streamrig_ros.state import Health
-
-FORMAT = 1
+from streamrig_ros.recordings.ahead import Ahead
+from streamrig_ros.recordings.base import Recording
+from streamrig_ros.report.journal import Journal
+from streamrig_ros.report.page import page
+from streamrig_ros.report.run import FORMAT, Run
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Tally:
-    cam0: Trajectory = field(default_factory=lambda: Trajectory([], []))
-    tracked: int = 0
-    wall_s: float = 0.0
-    reading_cpu_s: float = 0.0
-    problems: set[str] = field(default_factory=set)
-
-
-def run_recording(recording: Folder, config: Config, out: Path) -> dict[str, Any]:
+def run_recording(recording: Recording, config: Config, out: Path, truth: Trajectory | None = None) -> dict[str, Any]:
     """Returns the metrics. Nothing is replaced until the run is whole; its poses wait in `trajectory.partial.tum`."""
-    truth = recording.truth()
-    next(recording.frames())  # A calibration that does not fit is found before a model is loaded.
-    partial, tally = out / "trajectory.partial.tum", _Tally()
+    journal = Journal(recording.rig)  # A calibration that does not fit is found here, before a model is loaded.
+    truth = truth or (None if recording.truth_in_stream else recording.truth())
+    partial = out / "trajectory.partial.tum"
     with closing(create_estimator(config, realtime=False, cameras=len(recording.rig))) as estimator:
         out.mkdir(parents=True, exist_ok=True)
-        odometry = Odometry(estimator, config)
-        start_cpu_s = time.process_time()
         try:
             with partial.open("w", buffering=1) as file:
-                file.write(TUM_HEADER)
-                file.writelines(_track(recording, odometry, tally))
+                metrics = _track(recording, Odometry(estimator, config), journal, file)
         except BaseException:
-            if not tally.cam0.poses:
-                partial.unlink(missing_ok=True)
+            if journal.trajectory.poses:
+                _log.warning("The run ended early. Its poses so far are in %s.", partial)
             raise
-        cpu_s = time.process_time() - start_cpu_s - tally.reading_cpu_s
-    rigs = len(tally.cam0.poses)
-    metrics: dict[str, Any] = {
-        "format": FORMAT,
-        "rigs": rigs,
-        "tracked": tally.tracked / rigs,
-        "breaks": odometry.breaks,
-        "ms_per_rig": 1e3 * tally.wall_s / rigs,
-        "cpu_ms_per_rig": 1e3 * cpu_s / rigs,
-    }
     try:
-        metrics |= evaluate(truth, tally.cam0) if truth else {}
-    except InputError as error:
+        if truth := truth or (recording.truth() if recording.truth_in_stream else None):
+            metrics |= _scores(truth, journal.trajectory, recording, config)
+    except InputError as error:  # The run is worth keeping all the same.
         _log.warning("Not scored: %s", error)
-    with replacing(out / "metrics.json") as temporary:
-        temporary.write_text(json.dumps(metrics | {"settings": asdict(config)}, indent=2) + "\n")
+        truth = None
+    details = journal.details(truth) | {"input": recording.path.name, "base_frame": recording.base_frame}
+    run = Run(out.absolute().name, metrics | {"settings": asdict(config)}, details)
+    texts = {
+        "metrics.json": json.dumps(run.metrics, indent=2),
+        "details.json": json.dumps(details),
+        "report.html": page([run]),
+    }
+    with ExitStack() as stack:
+        for name, text in texts.items():
+            stack.enter_context(replacing(out / name)).write_text(text + "\n", encoding="utf-8", errors="replace")
         partial.replace(out / "trajectory.tum")
     return metrics
 
 
-def _track(recording: Folder, odometry: Odometry, tally: _Tally) -> Iterator[str]:
-    for frame in tqdm(_metered(recording.frames(), tally), total=len(recording), unit="rig", leave=False, disable=None):
-        start_s = time.perf_counter()
-        state = odometry.track(frame)
-        tally.wall_s += time.perf_counter() - start_s
-        if state is None:
-            continue
-        tally.tracked += state.health is Health.TRACKING
-        if state.problem and state.problem not in tally.problems and len(tally.problems) < 10:
-            _log.warning("Rig %d: %s.", len(tally.cam0.poses), state.problem)
-            tally.problems.add(state.problem)
-        tally.cam0.stamps_ns.append(state.stamp_ns)
-        tally.cam0.poses.append(state.T_odom_base @ frame.T_base_cam0)
-        yield tum_line(state.stamp_ns, state.T_odom_base)
+def _track(recording: Recording, odometry: Odometry, journal: Journal, file: TextIO) -> dict[str, Any]:
+    file.write(TUM_HEADER)
+    wall_s, start_cpu_s = 0.0, time.process_time()
+    with Ahead(recording) as frames:
+        for frame in frames:
+            start_s = time.perf_counter()
+            state = odometry.track(frame)
+            wall_s += (took_s := time.perf_counter() - start_s)
+            if state:
+                file.write(tum_line(state.stamp_ns, state.T_odom_base))
+                journal.add(frame, state, 1e3 * took_s)
+    rigs = len(journal.trajectory.poses)
+    return {
+        "format": FORMAT,
+        "rigs": rigs,
+        "tracked": journal.tracked / rigs,
+        "breaks": odometry.breaks,
+        "ms_per_rig": 1e3 * wall_s / rigs,
+        "cpu_ms_per_rig": 1e3 * (time.process_time() - start_cpu_s - frames.cpu_s) / rigs,
+    }
 
 
-def _metered(frames: Iterator[RigFrame], tally: _Tally) -> Iterator[RigFrame]:
-    start_s = time.thread_time()
-    for frame in frames:
-        tally.reading_cpu_s += time.thread_time() - start_s
-        yield frame
-        start_s = time.thread_time()
+def _scores(truth: Trajectory, estimate: Trajectory, recording: Recording, config: Config) -> dict[str, float]:
+    if config.verbatim and not recording.mount_moves:  # The paper scores cam0.
+        truth, estimate = truth.of(recording.first.T_base_cam0), estimate.of(recording.first.T_base_cam0)
+    return evaluate(truth, estimate)

@@ -50,7 +50,10 @@ class Audience:
             if not (need_node or readers or loading) and waited_s > (_DISCOVERY_S if subscribed else _EMPTY_HOUSE_S):
                 return
             if waited_s > _EMPTY_HOUSE_S and not told:
-                _log.warning("Waiting for a streamrig node whose image_topics are among %s.", ", ".join(self._topics))
+                reading = f"a streamrig node whose image_topics are among {', '.join(self._topics)}"
+                _log.warning(
+                    "Waiting for %s.", f"{loading[0].removesuffix('/status')} to be active" if loading else reading
+                )
                 told = True
             self.wait(0.05)
 
@@ -62,8 +65,8 @@ class Audience:
             while expected and (status := self._statuses[topic]) and stamp_ns(status.header.stamp) not in expected:
                 busy_s = time.monotonic() if status.busy else busy_s
                 if not self._node.count_publishers(topic) or time.monotonic() - busy_s > _IDLE_S:
-                    node = topic.removesuffix("/status")
-                    raise InputError(f"{node} stopped before the rig at {frame.stamp_ns / 1e9:.3f} s. See its log.")
+                    node, cause = topic.removesuffix("/status"), status.problem.rstrip(".") or "see its log"
+                    raise InputError(f"{node} stopped before the rig at {frame.stamp_ns / 1e9:.3f} s: {cause}.")
                 self._spin(0.1)
 
     def wait(self, seconds: float) -> None:

@@ -12,13 +12,14 @@ from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL
-from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.recordings.base import Recording
+from streamrig_ros.recordings.broadcast import Broadcast
 from streamrig_ros.ros.replay import Replayer
 from streamrig_ros.ros.runtime import local_only, plain_node
 from streamrig_ros.sensors.robot import message_pose, stamp_ns
 
 
-def through_node(recording: Folder) -> Trajectory:
+def through_node(recording: Recording) -> Trajectory:
     """The poses of cam0 that follow from /odom. DDS stays on this machine."""
     os.environ.update(local_only())
     trajectory = Trajectory([], [])
@@ -33,13 +34,14 @@ def through_node(recording: Folder) -> Trajectory:
         if process.poll() is not None:
             raise InputError(f"the node ended with code {process.returncode}. Its own message is above.")
 
-    topics = ",".join(f"/{name}/image_raw" for name in recording.names)
+    broadcast = Broadcast(recording, Config())
+    topics = ",".join(broadcast.image_topics)
     command = sys.executable, "-m", "streamrig_ros.cli.node", "--ros-args", "-p", f"image_topics:=[{topics}]"
     with subprocess.Popen(command) as process:
         try:
             with plain_node("streamrig_demo") as node:
                 node.create_subscription(Odometry, "/odom", on_odometry, 100)
-                Replayer(node, recording, Config()).play(lockstep=True, watch=watch)
+                Replayer(node, recording, broadcast).play(lockstep=True, watch=watch)
         finally:
             process.terminate()
     return trajectory

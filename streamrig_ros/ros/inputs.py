@@ -33,6 +33,7 @@ _log = logging.getLogger(__name__)
 
 # Under the paper's protocol an incomplete rig is an error, so a slow camera is given much longer.
 _PAPER_PATIENCE_S = 10.0
+_START_UP_S = 2.0
 
 
 class Inputs:
@@ -41,14 +42,14 @@ class Inputs:
     def __init__(self, node: Node, config: Config) -> None:
         self._node, self._config = node, config
         files = read_calibration(config)
-        self.camchain, self._robot = files.camchain, Robot(files.urdf)
+        self._files, self.camchain, self._robot = files, files.camchain, Robot(files.urdf)
         self._lock = threading.Lock()  # over the robot and the feeds, which the worker reads
         self._subscriptions: list[MatchedSubscription] = []
         self.image_subscriptions: list[MatchedSubscription] = []
         self.feeds: list[Feed] = []
-        self._rivals: set[str] = set()
+        self._first_rig_s = 0.0
         feeds = [Feed(*topics) for topics in camera_topics(node, config.image_topics, config.camera_info_topics)]
-        if not self.camchain and len({feed.info_name for feed in feeds}) < len(feeds):
+        if not files.has_lenses and len({feed.info_name for feed in feeds}) < len(feeds):
             raise InputError("two image_topics share a camera_info topic. Set camera_info_topics, with one for each.")
         self._set_feeds(feeds)
 
@@ -64,7 +65,7 @@ class Inputs:
         if not self._config.image_topics:
             self.image_subscriptions = [self._subscribe([Rig], "rig", self._on_rig, depth)]
             return
-        for feed in self.feeds if not self.camchain else ():
+        for feed in () if self._files.has_lenses else self.feeds:
             self._subscribe([CameraInfoMessage], feed.info_name, partial(self._on_info, feed), 1, latched=True)
         for camera, feed in enumerate(self.feeds):
             on_image = partial(self._on_image, camera)
@@ -93,11 +94,21 @@ class Inputs:
         return Instant(tuple(members))
 
     def assemble(self, instant: Instant[Array], hold_ns: int) -> RigFrame:
+        """The tracker goes on without a camera that has never come up, once that camera has had its time."""
+        self._first_rig_s = self._first_rig_s or time.monotonic()
+        patient = self._config.uses_network or time.monotonic() < self._first_rig_s + _START_UP_S
         with self._lock:
-            return self._assembler.assemble(instant, hold_ns)
+            return self._assembler.assemble(instant, hold_ns, without_unknown=not patient)
+
+    def base_parent(self) -> str:
+        """The parent that the URDF or another broadcaster gives the base frame, if any."""
+        with self._lock:
+            link = self._robot.tree.link(self._config.base_frame)
+        return link.parent if link else ""
 
     def _set_feeds(self, feeds: list[Feed]) -> None:
         if feeds:
+            self._files.describe(feeds)
             self._assembler = Assembler(feeds, self.camchain, self._robot.tree, self._config.base_frame, self._config)
         patience_s = _PAPER_PATIENCE_S if self._config.verbatim else PATIENCE_S
         self.synchroniser = Synchroniser[Any](len(feeds), self._config.sync_tolerance_ms, patience_s)
@@ -121,7 +132,7 @@ class Inputs:
             raise InputError(
                 f"{topic}: a message has {count} images, after {len(self.feeds)}. Send one for each camera."
             )
-        for feed, info in zip(self.feeds, message.camera_infos, strict=False):
+        for feed, info in zip(self.feeds, () if self._files.has_lenses else message.camera_infos, strict=False):
             self._on_info(feed, info)
         for camera, image in enumerate(message.images):
             if image.data:
@@ -148,18 +159,9 @@ class Inputs:
             )
 
     def _on_tf(self, static: bool, message: TFMessage) -> None:
+        own = self._config.odom_frame, self._config.base_frame
         with self._lock:
             for transform in message.transforms:
-                self._robot.add_transform(transform, static=static)
-                if transform.child_frame_id == self._config.base_frame:
-                    self._check_parent(transform.header.frame_id)
-
-    def _check_parent(self, parent: str) -> None:
-        if parent != self._config.odom_frame and parent not in self._rivals and self._config.publish_tf:
-            self._rivals.add(parent)
-            _log.warning(
-                "'%s' already has the parent '%s' in TF, and a frame can have only one. "
-                "Set base_frame to the robot's root frame, or publish_tf to false.",
-                self._config.base_frame,
-                parent,
-            )
+                # Our own output would take the place of the link that joins the base to the robot.
+                if (transform.header.frame_id, transform.child_frame_id) != own:
+                    self._robot.add_transform(transform, static=static)

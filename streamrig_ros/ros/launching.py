@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import difflib
+import json
+import subprocess
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-from ament_index_python.packages import get_package_share_path
-from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from ament_index_python.packages import get_package_prefix, get_package_share_path
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch_ros.actions import LifecycleNode
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -17,39 +20,61 @@ from streamrig_ros.errors import InputError
 
 _ARGUMENTS = {
     "config": "A settings file, whose values go over the launch file's own.",
+    "input": "A bag, a dataset's sequence or a folder of images, to replay into the node.",
+    "lockstep": "true: replay each rig when the node has finished the last, and not in real time.",
     "namespace": "The node's namespace.",
     "use_sim_time": "true or false. Poses carry the images' stamps either way.",
 } | {setting.name: setting.metadata["doc"] for setting in fields(Config)}
+# With `input`, these describe the recording. The replayer applies them, and sends on plain camera_info and TF.
+_OF_THE_INPUT = (
+    "image_topics",
+    "camera_info_topics",
+    "camera_frames",
+    "calibration",
+    "urdf",
+    "rectified",
+    "optical_frames",
+)
 
 
 def launch_description(name: str) -> LaunchDescription:
     """The node, with the settings of `config/<name>.yaml`. Each is also a launch argument; an empty one is not set."""
     arguments = [DeclareLaunchArgument(key, default_value="", description=doc) for key, doc in _ARGUMENTS.items()]
-    return LaunchDescription([*arguments, OpaqueFunction(function=_node, args=[name])])
+    return LaunchDescription([*arguments, OpaqueFunction(function=_processes, args=[name])])
 
 
-def _node(context: LaunchContext, name: str) -> list[LifecycleNode]:
+def _processes(context: LaunchContext, name: str) -> list[Action]:
     # `ros2 launch` ignores an unknown argument. Others may be meant for a file that includes this one.
     for key in (argument.partition(":=")[0] for argument in context.argv):
         if key not in _ARGUMENTS and (close := difflib.get_close_matches(key, _ARGUMENTS, n=1, cutoff=0.8)):
             raise InputError(f"unknown launch argument '{key}'. Did you mean '{close[0]}'?")
     given = {key: value for key in _ARGUMENTS if (value := context.launch_configurations[key])}
-    settings = read_settings(get_package_share_path("streamrig_ros") / "config" / f"{name}.yaml")
-    if config := given.pop("config", ""):
-        settings |= read_settings(Path(config).expanduser())
-    namespace, sim_time = given.pop("namespace", ""), given.pop("use_sim_time", "").lower() == "true"
-    checked = Config.from_mapping(settings | given)
-    parameters = {key: _parameter(getattr(checked, key)) for key in settings | given} | {"use_sim_time": sim_time}
-    return [
-        LifecycleNode(
-            package="streamrig_ros",
-            executable="odometry_node",
-            name="streamrig",
-            namespace=namespace,
-            parameters=[parameters],
-            output="screen",
-        )
-    ]
+    config, recording, namespace = (given.pop(key, "") for key in ("config", "input", "namespace"))
+    given = (read_settings(Path(config).expanduser()) if config else {}) | given
+    lockstep, sim_time = (str(given.pop(key, "")).lower() == "true" for key in ("lockstep", "use_sim_time"))
+    settings = read_settings(get_package_share_path("streamrig_ros") / "config" / f"{name}.yaml") | given
+    replay = []
+    if recording:
+        command, settings["image_topics"] = _replay(str(Path(recording).expanduser()), given)
+        settings = {key: value for key, value in settings.items() if key not in _OF_THE_INPUT[1:]}
+        replay = [ExecuteProcess(cmd=command + ["--lockstep"] * lockstep, name="replay", output="screen")]
+    checked = Config.from_mapping(settings)
+    parameters = {key: _parameter(getattr(checked, key)) for key in settings} | {"use_sim_time": sim_time}
+    executable = {"package": "streamrig_ros", "executable": "odometry_node", "output": "screen"}
+    return [LifecycleNode(name="streamrig", namespace=namespace, parameters=[parameters], **executable), *replay]
+
+
+def _replay(recording: str, given: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """The replayer's command, and the image topics that it will publish."""
+    checked = Config.from_mapping({key: given[key] for key in (*_OF_THE_INPUT, "base_frame") if key in given})
+    command = [f"{get_package_prefix('streamrig_ros')}/lib/streamrig_ros/streamrig", "replay", recording, "--wait"]
+    for key in given.keys() & {*_OF_THE_INPUT, "base_frame"}:
+        value = getattr(checked, key)
+        command.append(f"--set={key}={json.dumps(value) if isinstance(value, tuple) else value}")
+    listing = subprocess.run([*command, "--list"], capture_output=True, text=True)
+    if listing.returncode:
+        raise InputError(listing.stderr.strip())
+    return command, listing.stdout.split()
 
 
 def _parameter(value: object) -> object:

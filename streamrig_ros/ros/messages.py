@@ -5,14 +5,10 @@ from __future__ import annotations
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Quaternion, TransformStamped, Vector3
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import CameraInfo as CameraInfoMessage
-from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.geometry.rig import StampedImage
-from streamrig_ros.sensors.camera_info import CameraInfo
 from streamrig_ros.state import State
 
 
@@ -36,22 +32,6 @@ def odometry(state: State, odom_frame: str, base_frame: str) -> Odometry:
     message.twist.twist.linear = Vector3(**_axes(state.twist[:3]))
     message.twist.twist.angular = Vector3(**_axes(state.twist[3:]))
     message.twist.covariance = state.twist_covariance.ravel()
-    return message
-
-
-def image(source: StampedImage, frame_id: str) -> Image:
-    height, width = source.pixels.shape[:2]
-    message = Image(header=header(source.stamp_ns, frame_id), height=height, width=width)
-    message.encoding, message.step = "mono8" if source.pixels.ndim == 2 else "rgb8", source.pixels[0].size
-    message.data.frombytes(source.pixels.tobytes())  # Assigning would check every byte in Python.
-    return message
-
-
-def camera_info(info: CameraInfo, stamp_ns: int) -> CameraInfoMessage:
-    """Of a whole, unbinned image."""
-    message = CameraInfoMessage(header=header(stamp_ns, info.frame_id), width=info.width, height=info.height)
-    message.distortion_model = info.distortion_model
-    message.d, message.k, message.r, message.p = ([float(x) for x in v] for v in (info.d, info.k, info.r, info.p))
     return message
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -56,6 +57,7 @@ class OdometryNode(LifecycleNode):
         self._activated.close()
         self._configured.close()
         self._wiring = None
+        gc.collect()  # The parts refer to each other, and a model's memory must be free before the next is loaded.
 
     def _configure(self, undo: ExitStack) -> None:
         self._wiring = Wiring(self, read_config(self), undo)

@@ -7,9 +7,7 @@ from dataclasses import fields, replace
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
-from streamrig_ros.config import Config, describe
-
-BASE_FRAME = "base_link"
+from streamrig_ros.config import BASE_FRAME, Config, describe
 
 
 def declare_settings(node: Node) -> None:

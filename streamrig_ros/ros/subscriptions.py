@@ -9,7 +9,6 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 
-
 class _Offer(NamedTuple):
     kind: type
     reliable: bool

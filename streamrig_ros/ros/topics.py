@@ -8,6 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from streamrig_ros.errors import InputError
+from streamrig_ros.sensors.assembler import info_topic_of
 
 STATUS_QOS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -23,5 +24,6 @@ def resolved(node: Node, topic: str) -> str:
 def camera_topics(node: Node, image_topics: Sequence[str], info_topics: Sequence[str]) -> list[tuple[str, str]]:
     """Each camera's image and camera_info topics. The latter is by default the former's sibling."""
     images = [resolved(node, topic) for topic in image_topics]
-    siblings = [topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info" for topic in images]
-    return list(zip(images, (resolved(node, topic) for topic in info_topics or siblings), strict=False))
+    return list(
+        zip(images, (resolved(node, topic) for topic in info_topics or map(info_topic_of, images)), strict=False)
+    )

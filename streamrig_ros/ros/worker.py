@@ -15,12 +15,12 @@ from streamrig_ros.errors import InputError, MissingError
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.odometry import Odometry
 from streamrig_ros.ros.inputs import Inputs
+from streamrig_ros.sensors.robot import JOINT_HOLD_NS
 from streamrig_ros.sensors.synchroniser import Instant
 from streamrig_ros.state import State
 
 # A moving joint's next sample is awaited this long. After that its last one stands in, if it is recent.
 _JOINT_WAIT_S = 0.1
-_JOINT_HOLD_NS = 1_000_000_000
 # The paper's protocol may not drop a rig, so its queue is long.
 _PAPER_QUEUE_RIGS = 64
 
@@ -33,6 +33,7 @@ class Progress:
     stamp_ns: int = 0
     stamps_ns: tuple[int | None, ...] = ()
     state: State | None = None
+    tracked_s: float = 0.0
     estimator_ms: float = 0.0
     latency_ms: float = 0.0
 
@@ -41,7 +42,7 @@ class Worker:
     """Takes instants from a bounded queue, which drops the oldest. An exception ends it, and is its `failure`."""
 
     def __init__(self, inputs: Inputs, odometry: Odometry, config: Config) -> None:
-        self.progress, self.dropped = Progress(), 0
+        self.progress, self.dropped, self.overflows = Progress(), 0, 0
         self.failure: Exception | None = None
         self.missing: tuple[float, str] | None = None
         """Since when no rig could be calibrated, and why."""
@@ -53,7 +54,7 @@ class Worker:
 
     @property
     def busy(self) -> bool:
-        return self._working or bool(self._queue)
+        return (self._working or bool(self._queue)) and not self.missing
 
     def start(
         self, publish: Callable[[State], None], report: Callable[[], None], complain: Callable[[str], None]
@@ -74,6 +75,7 @@ class Worker:
         with self._changed:
             if len(self._queue) >= self._capacity:
                 self._queue.popleft()
+                self.overflows += not self.missing
                 self._drop("they come faster than the network runs")
             self._queue.append((time.monotonic(), instant))
             self._changed.notify()
@@ -109,7 +111,9 @@ class Worker:
             estimator_ms = 1e3 * (time.monotonic() - start_s)
             if state and self._odometry.publishable(state):
                 self._publish(state)
-            progress = replace(progress, rigs=progress.rigs + 1, state=state or progress.state)
+            progress = replace(
+                progress, rigs=progress.rigs + 1, state=state or progress.state, tracked_s=time.monotonic()
+            )
             progress = replace(progress, estimator_ms=estimator_ms, latency_ms=1e3 * (time.monotonic() - queued_s))
         stamps_ns = tuple(member[0] if member else None for member in instant.members)
         self.progress = replace(progress, stamp_ns=instant.stamp_ns, stamps_ns=stamps_ns)
@@ -118,7 +122,7 @@ class Worker:
         """Waits for what has yet to come, until newer rigs fill the queue."""
         while self._running:
             try:
-                frame = self._inputs.assemble(instant, _JOINT_HOLD_NS * (time.monotonic() > queued_s + _JOINT_WAIT_S))
+                frame = self._inputs.assemble(instant, JOINT_HOLD_NS * (time.monotonic() > queued_s + _JOINT_WAIT_S))
             except InputError as error:
                 self.missing = self.missing[0] if self.missing else time.monotonic(), str(error)
                 if not isinstance(error, MissingError) and self._inputs.camchain and not self.progress.rigs:

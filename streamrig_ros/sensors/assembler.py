@@ -11,9 +11,10 @@ from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError, MissingError
 from streamrig_ros.geometry.frame_tree import FrameTree
 from streamrig_ros.geometry.lens import Lens
-from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage
+from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
+from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage, check_camera_count
 from streamrig_ros.sensors.camera_info import CameraInfo
+from streamrig_ros.sensors.encodings import BitDepth
 from streamrig_ros.sensors.extrinsics import Placement, locate_cameras
 from streamrig_ros.sensors.kalibr import Camchain
 from streamrig_ros.sensors.synchroniser import Instant
@@ -32,6 +33,12 @@ class Feed:
     size: tuple[int, int] | None = None
 
 
+def info_topic_of(image_topic: str) -> str:
+    """Its sibling, as image_transport has it."""
+    namespace, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
+    return f"{namespace}{slash}camera_info"
+
+
 class Assembler:
     """A calibration file beats TF and the URDF, which beat camera_info's P.
 
@@ -41,6 +48,7 @@ class Assembler:
     def __init__(
         self, feeds: Sequence[Feed], camchain: Camchain | None, tree: FrameTree, base_frame: str, config: Config
     ) -> None:
+        check_camera_count(len(feeds))
         if config.camera_frames and len(config.camera_frames) != len(feeds):
             raise InputError(
                 f"camera_frames has {len(config.camera_frames)} names for {len(feeds)} cameras. Give one each."
@@ -49,25 +57,65 @@ class Assembler:
         self._camchain, self._tree, self._base_frame, self._config = camchain, tree, base_frame, config
         self._calibrated = self._select(camchain) if camchain else None
         self._rig: Rig | None = None
-        self._compared = False
+        self._compared, self._known, self._depth = False, list(range(len(feeds))), BitDepth()
 
-    def assemble(self, instant: Instant[Array], hold_ns: int = 0) -> RigFrame:
-        """Raises MissingError while a part of the calibration has yet to come. `hold_ns` is the frame tree's."""
+    def assemble(self, instant: Instant[Array], hold_ns: int = 0, *, without_unknown: bool = False) -> RigFrame:
+        """Raises MissingError while a part of the calibration has yet to come. `hold_ns` is the frame tree's.
+
+        `without_unknown` lets a camera of which nothing has ever come keep its place in the rig, as a blind copy.
+        """
         for feed, member in zip(self.feeds, instant.members, strict=True):
             if member:
                 feed.size = member[1].shape[1], member[1].shape[0]
-        placements = [self._placement(index) for index in range(len(self.feeds))]
+        self._known = [
+            i for i, f in enumerate(self.feeds) if f.info or f.size or self._calibrated or not without_unknown
+        ]
+        rig = self.rig_at(instant.stamp_ns, hold_ns)
+        pixels = self._depth.to_8_bits([member[1] if member else None for member in instant.members])
+        images = tuple(
+            StampedImage(m[0], p) if m and p is not None else None for m, p in zip(instant.members, pixels, strict=True)
+        )
+        return RigFrame(instant.stamp_ns, images, rig, self._mount(rig, instant.stamp_ns, hold_ns))
+
+    def rig_at(self, stamp_ns: int, hold_ns: int = 0) -> Rig:
+        placements, lenses = list(map(self._placement, self._known)), list(map(self.lens, self._known))
         if self._calibrated:
             rig = self._calibrated
-            self._check_file(rig, placements, instant.stamp_ns, hold_ns)
+            self._compare(rig, placements, stamp_ns, hold_ns)
         else:
-            rig = self._announced(placements, instant.stamp_ns, hold_ns)
+            poses = locate_cameras(placements, self._tree, stamp_ns, hold_ns)
+            found = dict(zip(self._known, zip(lenses, poses, strict=True), strict=True))
+            rig = Rig.of([Camera(f.name, *found.get(i, found[self._known[0]])) for i, f in enumerate(self.feeds)])
         if self._rig is None or not _same(rig, self._rig):
-            self._rig = rig
+            self._rig = Rig(tuple(replace(camera, T_cam0_cam=camera.T_cam0_cam.rounded()) for camera in rig.cameras))
             for camera in rig.cameras:
                 _log.info("%s: %s, at %s m from cam0", camera.name, _words(camera.lens), camera.T_cam0_cam.t.round(4))
-        images = tuple(StampedImage(*member) if member else None for member in instant.members)
-        return RigFrame(instant.stamp_ns, images, self._rig, self._mount(rig, placements, instant.stamp_ns, hold_ns))
+        return self._rig
+
+    def lens(self, camera: int) -> Lens:
+        feed = self.feeds[camera]
+        if self._camchain and self._calibrated:
+            lens = self._calibrated.cameras[camera].lens
+            if feed.size and feed.size != (lens.width, lens.height):
+                raise InputError(
+                    f"{feed.name}: an image is {feed.size[0]}x{feed.size[1]}, but {self._camchain.path} calibrates "
+                    f"{lens.width}x{lens.height}. Use the calibration that was made for these images."
+                )
+            return lens
+        if feed.info is None:
+            raise MissingError(
+                f"{feed.name} has no calibration: nothing came on {feed.info_name}. "
+                "Publish or record it, or set camera_info_topics or calibration."
+            )
+        try:
+            return feed.info.lens(self._rectified(feed), feed.size or feed.info.image_size)
+        except ValueError as error:
+            raise _bad_info(feed, error) from error
+
+    def frame_id(self, camera: int) -> str:
+        feed = self.feeds[camera]
+        frame = self._config.camera_frames[camera] if self._config.camera_frames else feed.frame_id
+        return (frame or (feed.info.frame_id if feed.info else "")).lstrip("/")
 
     def _rectified(self, feed: Feed) -> bool:
         if self._config.rectified == "auto":
@@ -75,18 +123,16 @@ class Assembler:
         return self._config.rectified == "true"
 
     def _placement(self, index: int) -> Placement:
-        feed = self.feeds[index]
-        frame = self._config.camera_frames[index] if self._config.camera_frames else feed.frame_id
-        frame = (frame or (feed.info.frame_id if feed.info else "")).lstrip("/")
+        feed, frame = self.feeds[index], self.frame_id(index)
+        link = feed.name, frame, Pose() if self._config.optical_frames else T_BODY_OPTICAL
         try:
             if feed.info:
-                return Placement(
-                    feed.name, frame, feed.info.T_frame_image(self._rectified(feed)), feed.info.T_stereo_frame()
-                )
+                poses = feed.info.T_frame_image(self._rectified(feed)), feed.info.T_stereo_frame()
+                return Placement(*link, *poses, feed.info.stereo_key)
         except ValueError as error:
             if not self._calibrated:
                 raise _bad_info(feed, error) from error
-        return Placement(feed.name, frame)
+        return Placement(*link)
 
     def _select(self, camchain: Camchain) -> Rig:
         """The file's cameras for our feeds: by topic where it names them all, otherwise in order."""
@@ -108,14 +154,8 @@ class Assembler:
                 )
         return Rig.of([replace(camera, name=feed.name) for feed, camera in zip(self.feeds, cameras, strict=True)])
 
-    def _check_file(self, rig: Rig, placements: list[Placement], stamp_ns: int, hold_ns: int) -> None:
+    def _compare(self, rig: Rig, placements: list[Placement], stamp_ns: int, hold_ns: int) -> None:
         assert self._camchain
-        for feed, camera in zip(self.feeds, rig.cameras, strict=True):
-            if feed.size and feed.size != (camera.lens.width, camera.lens.height):
-                raise InputError(
-                    f"{feed.name}: an image is {feed.size[0]}x{feed.size[1]}, but {self._camchain.path} calibrates "
-                    f"{camera.lens.width}x{camera.lens.height}. Use the calibration that was made for these images."
-                )
         if self._compared:
             return
         try:
@@ -129,30 +169,15 @@ class Assembler:
                     "%s: TF or P places it elsewhere than %s does. Using the file.", camera.name, self._camchain.path
                 )
 
-    def _announced(self, placements: list[Placement], stamp_ns: int, hold_ns: int) -> Rig:
-        """The rig as camera_info and the frame tree give it."""
-        lenses = []
-        for feed in self.feeds:
-            if feed.info is None:
-                raise MissingError(
-                    f"{feed.name} has no calibration: nothing came on {feed.info_name}. "
-                    "Publish it, or set camera_info_topics or calibration."
-                )
-            try:
-                lenses.append(feed.info.lens(self._rectified(feed), feed.size or feed.info.image_size))
-            except ValueError as error:
-                raise _bad_info(feed, error) from error
-        poses = locate_cameras(placements, self._tree, stamp_ns, hold_ns)
-        return Rig.of(list(map(Camera, (feed.name for feed in self.feeds), lenses, poses)))
-
-    def _mount(self, rig: Rig, placements: list[Placement], stamp_ns: int, hold_ns: int) -> Pose:
+    def _mount(self, rig: Rig, stamp_ns: int, hold_ns: int) -> Pose:
         """T_base_cam0, through the first camera that the frame tree knows."""
         if not self._base_frame:
             return Pose()
-        for camera, placement in zip(rig.cameras, placements, strict=True):
+        placements = list(map(self._placement, self._known))
+        for camera, placement in zip((rig.cameras[index] for index in self._known), placements, strict=True):
             if self._tree.connected(self._base_frame, placement.frame):
-                T_base_frame = self._tree.lookup(self._base_frame, placement.frame, stamp_ns, hold_ns)
-                return T_base_frame @ placement.T_frame_image @ camera.T_cam0_cam.inverse()
+                T_base_link = self._tree.lookup(self._base_frame, placement.frame, stamp_ns, hold_ns)
+                return T_base_link @ placement.T_link_frame @ placement.T_frame_image @ camera.T_cam0_cam.inverse()
         raise MissingError(
             f"no transform joins the base frame '{self._base_frame}' to '{placements[0].frame}', the frame of "
             f"{placements[0].name}. Give a URDF or TF that has both, name the cameras' frames in camera_frames, "

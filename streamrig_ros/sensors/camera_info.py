@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.lens import MODELS, Lens
 from streamrig_ros.geometry.pose import Pose
 
 _PLANAR = ("plumb_bob", "rational_polynomial", "radtan")
@@ -35,21 +35,49 @@ class CameraInfo:
 
     @staticmethod
     def from_message(message: Any) -> CameraInfo:
-        d, k, r, p = (tuple(map(float, values)) for values in (message.d, message.k, message.r, message.p))
+        names = "dkrp" if hasattr(message, "k") else "DKRP"  # ROS 2, and ROS 1
+        d, k, r, p = (tuple(map(float, getattr(message, name))) for name in names)
         roi = message.roi.x_offset, message.roi.y_offset, message.roi.width, message.roi.height
         size, binning = (message.width, message.height), (message.binning_x, message.binning_y)
         return CameraInfo(message.header.frame_id, *size, message.distortion_model, d, k, r, p, binning, roi)
 
     @staticmethod
+    def from_yaml(document: dict[str, Any]) -> CameraInfo:
+        """As camera_calibration_parsers writes it. Raises KeyError for an entry that it lacks."""
+
+        def matrix(key: str, size: int = 0) -> tuple[float, ...]:
+            entry = document[key]
+            values = tuple(map(float, entry["data"] if isinstance(entry, dict) else entry))
+            if size and len(values) != size:
+                raise ValueError(f"`{key}` has {len(values)} numbers, not {size}")
+            return values
+
+        r = matrix("rectification_matrix", 9) if "rectification_matrix" in document else (0.0,) * 9
+        p = matrix("projection_matrix", 12) if "projection_matrix" in document else (0.0,) * 12
+        x, y, width, height = (
+            int(document.get("roi", {}).get(key, 0)) for key in ("x_offset", "y_offset", "width", "height")
+        )
+        return CameraInfo(
+            "",
+            int(document["image_width"]),
+            int(document["image_height"]),
+            str(document.get("distortion_model", "plumb_bob")),
+            matrix("distortion_coefficients"),
+            matrix("camera_matrix", 9),
+            r,
+            p,
+            (int(document.get("binning_x", 0)), int(document.get("binning_y", 0))),
+            (x, y, width, height),
+        )
+
+    @staticmethod
     def from_lens(lens: Lens, frame_id: str) -> CameraInfo:
-        """Raises ValueError for a model that the message cannot carry."""
-        if lens.model == "equidistant":
-            model, d = "equidistant", lens.parameters
-        elif lens.model == "pinhole":
+        """A model that REP 104 lacks goes under its own name, with its parameters at the start of D."""
+        if lens.model == "pinhole":
             model, count = ("plumb_bob", 5) if len(lens.distortion) <= 5 else ("rational_polynomial", 8)
             d = lens.distortion + (0.0,) * (count - len(lens.distortion))
         else:
-            raise ValueError(f"camera_info cannot describe the {lens.model} lens model")
+            model, d = lens.model, lens.parameters + lens.distortion
         K = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
         k, r, p = (tuple(matrix.ravel().tolist()) for matrix in (K, np.eye(3), K @ np.eye(3, 4)))
         return CameraInfo(frame_id, lens.width, lens.height, model, d, k, r, p)
@@ -59,6 +87,11 @@ class CameraInfo:
         """The (width, height) that the region of interest and the binning leave."""
         width, height = self.roi[2:] if all(self.roi[2:]) else (self.width, self.height)
         return width // max(1, self.binning[0]), height // max(1, self.binning[1])
+
+    @property
+    def stereo_key(self) -> tuple[float, ...]:
+        """What the cameras of a rectified pair have in common."""
+        return round(self.p[5], 2), round(self.p[6], 2)
 
     def lens(self, rectified: bool, image_size: tuple[int, int]) -> Lens:
         """The lens of an image of this (width, height)."""
@@ -78,6 +111,9 @@ class CameraInfo:
         model = self.distortion_model.lower()
         if not rectified and model in _FISHEYE:
             return Lens(*intrinsics, "equidistant", self.d if any(self.d[4:]) else (*self.d, 0.0, 0.0, 0.0, 0.0)[:4])
+        if not rectified and model in MODELS:
+            count = MODELS[model][1]
+            return Lens(*intrinsics, model, self.d[:count], self.d[count:])
         if rectified or not any(self.d):
             return Lens(*intrinsics)
         if model not in _PLANAR:

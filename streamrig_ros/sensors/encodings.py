@@ -1,7 +1,8 @@
-"""From the bytes of image messages and files to uint8 pixels: grey [H, W] or RGB [H, W, 3]."""
+"""From the bytes of image messages and files to pixels of 8 or 16 bits: grey [H, W] or RGB [H, W, 3]."""
 
 from __future__ import annotations
 
+import struct
 from typing import Any
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.errors import InputError
+from streamrig_ros.geometry.lens import MAX_IMAGE_SIDE
 
 # ROS names a Bayer pattern by its first 2x2 cell; OpenCV, by the cell one pixel down and right.
 _BAYER = {
@@ -36,10 +38,15 @@ _PACKED: dict[str, tuple[int, int, int | None]] = {
 _PLANAR = ("nv12", "nv21", "nv24")
 
 
+def decodable(encoding: str) -> bool:
+    return encoding.lower() in (*_PACKED, *_PLANAR)
+
+
 def decode_message(message: Any, source: str) -> Array:
     """A `sensor_msgs/Image` or `CompressedImage`, or any object with the same fields."""
     if hasattr(message, "format"):
         return decode_compressed(message.data, source, message.format)
+    _check_size(message.width, message.height, source)
     try:
         return _decode_raw(message)
     except (ValueError, cv2.error) as error:
@@ -52,6 +59,7 @@ def decode_message(message: Any, source: str) -> Array:
 
 def decode_compressed(data: Any, source: str, image_format: str = "") -> Array:
     """The bytes of a JPEG, PNG or other image file. `image_format` is that of a `CompressedImage`."""
+    _check_size(*_declared_size(memoryview(data).cast("B")), source)
     try:
         # Unchanged, because a calibration describes the sensor's rows, whatever EXIF says is up.
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
@@ -59,12 +67,31 @@ def decode_compressed(data: Any, source: str, image_format: str = "") -> Array:
         pixels = None
     if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{source}: not a readable 8- or 16-bit image; it may be cut off. Replace or remove it.")
-    pixels = _to_8_bits(pixels)
     if pixels.ndim == 3:
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
     # compressed_image_transport leaves a Bayer mosaic as it is, and names it first in the format.
     mosaic = _BAYER.get(image_format[6:10]) if image_format.startswith("bayer_") else None
     return pixels if mosaic is None else cv2.cvtColor(pixels, mosaic)
+
+
+def _check_size(width: int, height: int, source: str) -> None:
+    if max(width, height) > MAX_IMAGE_SIDE:
+        raise InputError(
+            f"{source}: an image is {width}x{height}, and the limit is {MAX_IMAGE_SIDE} a side. Shrink it."
+        )
+
+
+def _declared_size(data: memoryview) -> tuple[int, int]:
+    """From the header of a PNG or JPEG, a few bytes of which can claim gigabytes. OpenCV caps the other formats."""
+    if data[:4] == b"\x89PNG" and len(data) >= 24:
+        return struct.unpack_from(">II", data, 16)
+    at = 2 if data[:2] == b"\xff\xd8" else len(data)
+    while at + 9 <= len(data) and data[at] == 0xFF:
+        marker, length, _, height, width = struct.unpack_from(">BHBHH", data, at + 1)
+        if 0xC0 <= marker <= 0xC3:  # the start of the frame
+            return width, height
+        at += 2 + length
+    return 0, 0
 
 
 def _decode_raw(message: Any) -> Array:
@@ -77,7 +104,9 @@ def _decode_raw(message: Any) -> Array:
     size, channels, conversion = _PACKED[encoding]
     rows = data[: height * step].reshape(height, step)[:, : width * channels * size]
     values = np.ascontiguousarray(rows).view(f"{'>' if message.is_bigendian else '<'}u{size}")
-    pixels = _to_8_bits(values.reshape((height, width, channels) if channels > 1 else (height, width)))
+    pixels = values.astype(f"=u{size}", copy=False).reshape(
+        (height, width, channels) if channels > 1 else (height, width)
+    )
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
@@ -93,9 +122,17 @@ def _decode_planar(data: Array, encoding: str, width: int, height: int, step: in
     return np.ascontiguousarray(cv2.cvtColor(pairs, cv2.COLOR_YUV2RGB_YUYV)[:, ::2])
 
 
-def _to_8_bits(pixels: Array) -> Array:
-    if pixels.itemsize == 1:
-        return pixels
-    # Many drivers put 10 or 12 bits in the low end of 16, which a plain shift would turn black.
-    bits = next(bits for bits in (10, 12, 14, 16) if int(pixels.max()) >> bits == 0)
-    return (pixels >> (bits - 8)).astype(np.uint8)
+class BitDepth:
+    """Many drivers put 10 or 12 bits in the low end of 16, which a plain shift would turn black.
+
+    The depth is the least that has held all of a rig's images so far, so that brightness does not flicker with it.
+    """
+
+    def __init__(self) -> None:
+        self._bits = 10
+
+    def to_8_bits(self, images: list[Array | None]) -> list[Array | None]:
+        for image in images:
+            if image is not None and image.itemsize > 1:
+                self._bits = max(self._bits, (int(image.max()).bit_length() + 1) // 2 * 2)
+        return [i if i is None or i.itemsize == 1 else (i >> (self._bits - 8)).astype(np.uint8) for i in images]

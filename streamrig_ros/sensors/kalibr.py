@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,24 +11,30 @@ from typing import Any
 import yaml
 
 from streamrig_ros.errors import InputError
-from streamrig_ros.files import read_yaml
+from streamrig_ros.files import parsing, read_yaml
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.geometry.rig import Camera, Rig
+from streamrig_ros.geometry.rig import Camera, Rig, check_camera_count
 
 # Kalibr's `camera_model` lists its parameters before fx fy cx cy; its `distortion_model`, as the coefficients.
 _CAMERA_MODELS = {"pinhole": "pinhole", "omni": "omni", "ds": "double_sphere", "eucm": "extended_unified"}
 _FISHEYES = {"equidistant": "equidistant", "equi": "equidistant", "fov": "fov"}
-_PLANAR = ("radtan", "plumb_bob", "rational_polynomial", "none")
+_PLANAR = ("radtan", "radial-tangential", "plumb_bob", "rational_polynomial", "none")
 
 
 @dataclass(frozen=True)
 class Camchain:
-    """`topics` has each camera's `rostopic`, or an empty string."""
+    """A whole rig from files. `topics` has each camera's `rostopic`, or an empty string. The body is often an IMU."""
 
     path: Path
     rig: Rig
     topics: tuple[str, ...]
+    T_body_cam0: Pose | None = None
+
+    def part(self, indices: Sequence[int]) -> Camchain:
+        return Camchain(
+            self.path, Rig.of([self.rig.cameras[i] for i in indices]), tuple(self.topics[i] for i in indices)
+        )
 
 
 def read_camchain(path: Path) -> Camchain:
@@ -35,20 +42,39 @@ def read_camchain(path: Path) -> Camchain:
     names = sorted((name for name in document if re.fullmatch(r"cam\d+", str(name))), key=lambda name: int(name[3:]))
     if not names:
         raise InputError(f"{path}: has no `cam0`, so it is not a Kalibr camchain. Give Kalibr's *-camchain.yaml.")
+    check_camera_count(len(names))
     cameras: list[Camera] = []
+    T_body_cam0 = None
     for index, name in enumerate(names):
-        try:
+        with parsing(f"{path}: {name}", "a camchain that Kalibr wrote"):
             T_cam0_cam = Pose()
             if index:
                 previous = names[index - 1]
                 adjacent = int(name[3:]) == int(previous[3:]) + 1
                 T_cam0_cam = cameras[-1].T_cam0_cam @ _link(document[previous], document[name], adjacent)
-            cameras.append(Camera(name, _lens(document[name]), T_cam0_cam))
-        except KeyError as error:
-            raise InputError(f"{path}: {name} has no {error}. Add it, as Kalibr writes it.") from error
-        except (ValueError, TypeError, AttributeError, OverflowError) as error:
-            raise InputError(f"{path}: {name}: {error}. Correct that camera's entry.") from error
-    return Camchain(path, Rig(tuple(cameras)), tuple(str(document[name].get("rostopic") or "") for name in names))
+            cameras.append(Camera(name, kalibr_lens(document[name]), T_cam0_cam))
+            if T_body_cam0 is None and (T_imu_cam := _imu_pose(document[name])):
+                T_body_cam0 = T_imu_cam @ T_cam0_cam.inverse()
+    topics = tuple(str(document[name].get("rostopic") or "") for name in names)
+    return Camchain(path, Rig(tuple(cameras)), topics, T_body_cam0)
+
+
+def join_camchains(chains: Sequence[Camchain]) -> Camchain:
+    """Chains that were each calibrated against the same IMU. Their cameras are numbered on from one to the next."""
+    if len(chains) == 1:
+        return chains[0]
+    cameras: list[Camera] = []
+    for chain in chains:
+        if chain.T_body_cam0 is None:
+            raise InputError(
+                f"{chain.path}: has no T_cam_imu to tie it to the other files. Give *-camchain-imucam.yaml."
+            )
+        for camera in chain.rig.cameras:
+            cameras.append(Camera(f"cam{len(cameras)}", camera.lens, chain.T_body_cam0 @ camera.T_cam0_cam))
+    topics = tuple(topic for chain in chains for topic in chain.topics)
+    if twice := next((topic for topic in topics if topic and topics.count(topic) > 1), None):
+        raise InputError(f"{chains[0].path} and the other files calibrate {twice} twice. Give each camera once.")
+    return Camchain(chains[0].path, Rig.of(cameras), topics, chains[0].T_body_cam0)
 
 
 def camchain_text(rig: Rig) -> str:
@@ -62,7 +88,7 @@ def camchain_text(rig: Rig) -> str:
     return yaml.safe_dump(chain, default_flow_style=None, sort_keys=False, width=120)
 
 
-def _lens(entry: dict[str, Any]) -> Lens:
+def kalibr_lens(entry: dict[str, Any]) -> Lens:
     intrinsics = _numbers(entry, "intrinsics")
     size = _numbers(entry, "resolution")
     if len(intrinsics) < 4 or len(size) != 2:
@@ -106,11 +132,19 @@ def _numbers(entry: dict[str, Any], key: str) -> tuple[float, ...]:
 
 def _link(previous: dict[str, Any], entry: dict[str, Any], adjacent: bool) -> Pose:
     """The pose of a camera in the one listed before it."""
-    if adjacent and "T_cn_cnm1" in entry:
-        return _pose(entry, "T_cn_cnm1").inverse()
     T_imu_previous, T_imu_cam = _imu_pose(previous), _imu_pose(entry)
-    if T_imu_previous and T_imu_cam:
-        return T_imu_previous.inverse() @ T_imu_cam
+    through_imu = T_imu_previous.inverse() @ T_imu_cam if T_imu_previous and T_imu_cam else None
+    if adjacent and "T_cn_cnm1" in entry:
+        chained = _pose(entry, "T_cn_cnm1").inverse()
+        if through_imu and not chained.near(through_imu, 0.005, 0.5):
+            apart = chained.inverse() @ through_imu
+            raise ValueError(
+                f"its T_cn_cnm1 and the cameras' T_cam_imu contradict each other, by {apart.distance_m:.3f} m and "
+                f"{apart.angle_deg:.1f} degrees. One of them may be inverted: delete the wrong one from every camera"
+            )
+        return chained
+    if through_imu:
+        return through_imu
     if adjacent:
         raise KeyError("T_cn_cnm1")
     raise ValueError("its T_cn_cnm1 refers to the camera numbered before it, which the file lacks")

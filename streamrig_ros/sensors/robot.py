@@ -12,6 +12,9 @@ from streamrig_ros.geometry.frame_tree import FrameTree, Link
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.sensors.urdf import parse_urdf
 
+# If a moving joint has no sample around a stamp, one this near may stand in.
+JOINT_HOLD_NS = 1_000_000_000
+
 
 class Robot:
     """A URDF file that the user named beats TF, which beats `/robot_description`: drivers refine nominal mounts."""
@@ -30,6 +33,10 @@ class Robot:
         if not self._from_file:
             self._describe(text, source)
 
+    def mount(self, parent: str, child: str, T_parent_child: Pose) -> None:
+        """A fixed link that a dataset states."""
+        self._broadcast[child] = Link.static(parent, "the dataset's calibration", T_parent_child)
+
     def add_joint_positions(self, stamp_ns: int, positions: Iterable[tuple[str, float]]) -> None:
         for name, position in positions:
             for link in self._driven.get(name, ()) if math.isfinite(position) else ():
@@ -42,6 +49,12 @@ class Robot:
         if static or link is None or link.fixed or link.parent != parent:
             link = self._broadcast[child] = Link(parent, "/tf_static" if static else "/tf", _transform_pose, static)
         link.add(stamp_ns(stamped.header.stamp), stamped.transform)
+
+    def forget_motion(self) -> None:
+        """Keeps the frames and what is fixed."""
+        for link in (*self._described.values(), *self._broadcast.values()):
+            if not link.fixed:
+                link.stamps_ns, link.samples = [], []
 
     def _describe(self, text: str | bytes, source: str) -> None:
         description = parse_urdf(text, source)

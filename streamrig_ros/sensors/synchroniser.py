@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -12,7 +13,7 @@ T = TypeVar("T")
 PATIENCE_S = 0.5
 QUEUE_IMAGES = 64
 # A stamp further back than this is a clock that was reset, and no image that was overtaken.
-_CLOCK_JUMP_NS = 1_000_000_000
+CLOCK_JUMP_NS = 1_000_000_000
 # Until the frame period is known, only stamps this close count as one instant: safe up to 200 Hz.
 _FIRST_TOLERANCE_NS = 4_000_000
 _MAX_TOLERANCE_NS = 50_000_000
@@ -43,6 +44,7 @@ class Channel(Generic[T]):
     queue: deque[tuple[_Time, float, T]] = field(default_factory=deque)
     intervals_ns: deque[int] = field(default_factory=lambda: deque(maxlen=16))
     latest: _Time | None = None
+    before_latest: _Time | None = None
     silent: bool = False
     received: int = 0
     missed: int = 0
@@ -60,19 +62,19 @@ class Synchroniser(Generic[T]):
         self.channels: list[Channel[T]] = [Channel() for _ in range(cameras)]
         self._fixed_tolerance_ns = round(tolerance_ms * 1e6)
         self._patience_s = patience_s
-        self._newest = _Time(0, 0)
         self._closed: list[_Time | None] = [None] * cameras  # Up to here, each camera's images come too late.
 
     def add(self, camera: int, stamp_ns: int, item: T, now_s: float) -> list[Instant[T]]:
         channel = self.channels[camera]
         channel.received += 1
+        self._retract_outlier(channel, stamp_ns)
         time = self._time(channel, stamp_ns)
         if channel.latest and time <= channel.latest:
             channel.late += 1
             return self.poll(now_s)
         if channel.latest and time.epoch == channel.latest.epoch:
             channel.intervals_ns.append(stamp_ns - channel.latest.stamp_ns)
-        channel.latest, self._newest = time, max(self._newest, time)
+        channel.before_latest, channel.latest = channel.latest, time
         if _within(time, self._newest, self._patience_s * 1e9):
             channel.silent = False
         channel.queue.append((time, now_s, item))
@@ -89,10 +91,32 @@ class Synchroniser(Generic[T]):
         """All that still waits, at the end of a recording."""
         return self.poll(math.inf)
 
+    def group(self, images: Iterable[tuple[int, int, T]]) -> Iterator[Instant[T]]:
+        """The instants of a whole recording, from each image's (camera, stamp, item) in the order of the stamps."""
+        now_s, last_ns = 0.0, None
+        for camera, stamp_ns, item in images:
+            now_s, last_ns = now_s + max(0, stamp_ns - (last_ns or stamp_ns)) / 1e9, stamp_ns
+            yield from self.add(camera, stamp_ns, item, now_s)
+        yield from self.flush()
+
+    @property
+    def _newest(self) -> _Time:
+        return max((channel.latest for channel in self.channels if channel.latest), default=_Time(0, 0))
+
+    def _retract_outlier(self, channel: Channel[T], stamp_ns: int) -> None:
+        """A jump that the camera's next stamp takes back was one bad stamp, and no change of the clock."""
+        before, latest = channel.before_latest, channel.latest
+        if not (before and latest and channel.queue and abs(latest.stamp_ns - before.stamp_ns) > CLOCK_JUMP_NS):
+            return
+        if 0 < stamp_ns - before.stamp_ns <= CLOCK_JUMP_NS and abs(latest.stamp_ns - stamp_ns) > CLOCK_JUMP_NS:
+            channel.queue.pop()
+            channel.late += 1
+            channel.before_latest, channel.latest = None, before
+
     def _time(self, channel: Channel[T], stamp_ns: int) -> _Time:
         if channel.latest is None:
             return _Time(self._newest.epoch, stamp_ns)
-        epoch = channel.latest.epoch + (stamp_ns < channel.latest.stamp_ns - _CLOCK_JUMP_NS)
+        epoch = channel.latest.epoch + (stamp_ns < channel.latest.stamp_ns - CLOCK_JUMP_NS)
         # A silent camera may have slept through a reset.
         return _Time(max(epoch, self._newest.epoch) if channel.silent else epoch, stamp_ns)
 

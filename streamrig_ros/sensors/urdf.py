@@ -25,6 +25,8 @@ class Description:
 
 
 def parse_urdf(text: str | bytes, source: str) -> Description:
+    if "<!ENTITY" in str(text):
+        raise InputError(f"{source}: declares XML entities, which can expand without end. Write their values out.")
     try:
         robot = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, ValueError, LookupError) as error:

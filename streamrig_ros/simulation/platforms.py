@@ -14,7 +14,7 @@ from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.sensors.kalibr import read_camchain
 from streamrig_ros.sensors.urdf import URDF_SUFFIXES
-from streamrig_ros.simulation.robots import urdf_cameras
+from streamrig_ros.sensors.urdf_cameras import urdf_cameras
 from streamrig_ros.simulation.walk import DRIVING, ROLLING, WALKING, Gait
 
 # How far from their middle a user's cameras may be, and still clear the doorways or the parked cars.
@@ -43,7 +43,12 @@ def load_platform(rig: str | Path | Rig) -> Platform:
     if not path.is_file():
         raise InputError(f"{rig}: no such rig or file. Give one of {', '.join(PRESETS)}, a Kalibr camchain or a URDF.")
     if path.suffix.lower() in URDF_SUFFIXES:
-        return _carried(urdf_cameras(path, _pinhole(448, 288, 90)), str(path))
+        if not (frames := urdf_cameras(path)):
+            raise InputError(
+                f"{path}: no link has `optical` in its name, so it shows no camera. "
+                "Add each camera's optical frame (z forward, x right), or give a Kalibr camchain."
+            )
+        return _carried([Camera(name, _pinhole(448, 288, 90), pose) for name, pose in frames.items()], str(path))
     return _carried(_level(read_camchain(path).rig), str(path))
 
 

@@ -6,15 +6,10 @@ import sys
 import numpy as np
 import pytest
 import synthetic
-from support import STEREO, assert_same_pose, mounted
+from support import STEREO, assert_same_pose, mounted, streamrig
 
-from streamrig_ros.cli import main
 from streamrig_ros.evaluation.trajectory import read_tum
 from streamrig_ros.geometry.pose import Pose
-
-
-def streamrig(*args):
-    return main([str(arg) for arg in args])
 
 
 @pytest.fixture
@@ -44,7 +39,12 @@ def test_a_geometric_run_writes_its_outputs_without_torch_or_ros_and_eval_agrees
     assert metrics["rigs"] == len(read_tum(tmp_path / "trajectory.tum").poses) == 60
     assert metrics["tracked"] == 1 and metrics["ate_m"] < 0.02 * metrics["path_m"]
     assert min(metrics["ms_per_rig"], metrics["cpu_ms_per_rig"]) > 0
-    assert {file.name for file in tmp_path.iterdir()} == {"metrics.json", "trajectory.tum"}
+    assert {file.name for file in tmp_path.iterdir()} == {
+        "metrics.json",
+        "trajectory.tum",
+        "details.json",
+        "report.html",
+    }
     assert streamrig("eval", stereo_walk / "groundtruth.tum", tmp_path / "trajectory.tum", "--json") == 0
     assert json.loads(capsys.readouterr().out)["ate_m"] == pytest.approx(metrics["ate_m"], abs=1e-8)
 
@@ -97,14 +97,14 @@ def edit(path, old, new):
 @pytest.mark.parametrize(
     ("spoil", "options", "cause"),
     [
-        (shutil.rmtree, "", "no such folder"),
+        (shutil.rmtree, "", "no such file or folder"),
         (lambda walk: (walk / "camchain.yaml").unlink(), "", "has no camchain.yaml"),
         (lambda walk: shutil.rmtree(walk / "cam1"), "", "has images of cameras [0], but"),
         (lambda walk: edit(walk / "camchain.yaml", "[320, 240]", "[640, 480]"), "", "an image is 320x240, but"),
         (lambda walk: (walk / "cam0/frame_1.png").touch(), "", "stamp in whole nanoseconds"),
         (lambda walk: (walk / "groundtruth.tum").write_text("1 2"), "", "groundtruth.tum, line 1"),
         (lambda walk: (walk.parent / "out").touch(), "", "File exists"),
-        (None, "--cameras 0,2", "has calibrated cameras [0, 1]"),
+        (None, "--cameras 0,2", "has cameras [0, 1]"),
         (None, "--set protocl=paper", "Did you mean 'protocol'"),
         (None, "--set threads", "key=value"),
         (None, "--set base_frame=base_link", "no transform joins the base frame"),

@@ -110,12 +110,12 @@ def test_at_rest_nothing_moves_and_the_network_idles_despite_noise_exposure_and_
             image[:, 40:130] = rng.uniform(0, 255)
         return image.clip(0, 255).astype(np.uint8)
 
-    shown = len(bench.shown)
+    admitted = len(bench.admitted)
     for tick in range(11, 60):
         state = bench.see(tick / 10, 1.0, disturbed)
         assert_same_pose(state.T_odom_base, before.T_odom_base)
         assert np.abs(state.twist).max() < 1e-9 and state.health is Health.TRACKING
-    assert len(bench.shown) == shown
+    assert max(bench.shown) < 1 + NCLT.spacing_s + 0.01 and len(bench.admitted) == admitted
     assert_same_pose(bench.see(6.0, 1.1).T_odom_base, bench.truth)
 
 
@@ -123,6 +123,19 @@ def test_a_creep_too_slow_for_one_frame_still_adds_up():
     bench = Bench()
     assert bench.drive(10, 0.004)[-1].T_odom_base.distance_m == pytest.approx(0.04, abs=0.004)
     assert bench.admitted == [0]
+
+
+def test_a_slow_rig_has_a_steady_twist_though_single_frames_look_still():
+    speeds = [state.twist[2] for state in Bench().drive(3, 0.02, rate_hz=30)]
+    assert speeds[5:] == pytest.approx([0.02] * 86)
+
+
+def test_the_paper_starts_afresh_after_a_gap_in_kitti360_alone():
+    for model, anchors in ((NCLT, [0]), (replace(NCLT, run_gap_s=0.5), [0, 1.1])):
+        bench = Bench(model, "paper")
+        for seconds in (0, 0.1, 0.2, 0.3, 0.4, 1.1, 1.2, 1.3, 1.4):
+            bench.see(seconds, seconds)
+        assert bench.anchors == anchors and bench.shown == ([0, 0.3, 1.1, 1.4] if anchors[1:] else [0, 0.3, 1.2])
 
 
 def test_after_a_gap_it_starts_afresh_and_reports_the_break():

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 import synthetic
@@ -7,7 +9,7 @@ from support import assert_same_pose, poses
 
 from streamrig_ros.errors import InputError
 from streamrig_ros.evaluation.metrics import KITTI_LENGTHS_M, ate, drift, evaluate
-from streamrig_ros.evaluation.trajectory import TUM_HEADER, Trajectory, read_tum, tum_line
+from streamrig_ros.evaluation.trajectory import TUM_HEADER, Trajectory, read_trajectory, read_tum, tum_line
 from streamrig_ros.geometry.pose import Pose
 
 HELIX = Trajectory(
@@ -67,3 +69,35 @@ def test_a_bad_line_is_named(tmp_path, line):
     (tmp_path / "t").write_text(f"{TUM_HEADER}{line}\n")
     with pytest.raises(InputError, match="line 2"):
         read_tum(tmp_path / "t")
+
+
+def test_kitti_and_euroc_files(tmp_path):
+    pose = Pose.from_rpy((0.1, 0.2, 0.3), (1, 2, 3))
+    (tmp_path / "kitti").write_text(" ".join(f"{value:e}" for value in pose.matrix[:3].ravel()) + "\n")
+    (tmp_path / "euroc").write_text(
+        "#t\n" + ",".join(map(str, [1403636580838555648, *pose.t, *np.roll(pose.quaternion, 1)]))
+    )
+    kitti, euroc = read_trajectory(tmp_path / "kitti"), read_trajectory(tmp_path / "euroc")
+    assert kitti.stamps_ns == [] and euroc.stamps_ns == [1403636580838555648]
+    assert_same_pose(kitti.poses[0], pose, atol=1e-6)
+    assert_same_pose(euroc.poses[0], pose)
+    with pytest.raises(InputError, match="one pose for each frame"):
+        evaluate(kitti, HELIX)
+
+
+@given(st.text("0123456789 ,.;e-#\nnaif", max_size=80))
+def test_any_text_is_a_trajectory_or_a_message(tmp_path_factory, text):
+    (path := tmp_path_factory.getbasetemp() / "any.txt").write_text(f"1 2 3 4 0 0 0{text}")
+    with contextlib.suppress(InputError):
+        assert np.isfinite(read_trajectory(path).matrices).all()
+
+
+def test_rpe_and_auc_of_a_known_error():
+    """The estimate goes straight, as the truth does, but 6 degrees to the side."""
+    stamps_ns, aside = list(range(0, 10**9, 10**8)), Pose.from_rpy((0, 0, np.radians(6))).R[:, 0]
+    truth, estimate = (Trajectory(stamps_ns, [Pose(t=i * way) for i in range(10)]) for way in (np.eye(3)[0], aside))
+    figures = evaluate(truth, estimate)
+    assert (figures["rpe_m"], figures["rpe_deg"]) == pytest.approx((2 * np.sin(np.radians(3)), 0))
+    assert (figures["auc_3"], figures["auc_15"], figures["auc_30"]) == pytest.approx((0, 60, 80))
+    turning = Trajectory(stamps_ns[:2], [Pose(), Pose.from_rpy((0, np.radians(9), 0), (1, 0, 0))])
+    assert evaluate(truth, turning)["auc_15"] == pytest.approx(40)

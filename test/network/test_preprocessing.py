@@ -3,6 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from published import LADYBUG
 from support import assert_same_pose
 
 from streamrig_ros.errors import InputError
@@ -13,34 +14,6 @@ from streamrig_ros.network.models import BARE, RELEASED
 from streamrig_ros.network.preprocessing import fit_rig
 
 NCLT, KITTI360 = RELEASED["nclt"], RELEASED["kitti360"]
-# The datasets' calibrations. For NCLT: f, cx, cy; the authors' crop; and x, y, z, roll, pitch, yaw in the Ladybug.
-LADYBUG = [
-    (
-        (409.719024, 813.947840, 624.237344),
-        (88, 280, 819, 124),
-        (0.014543, 0.039337, 0.000398, -138.449751, 89.703877, -66.518051),
-    ),
-    (
-        (408.385824, 793.959536, 623.058320),
-        (87, 260, 817, 125),
-        (-0.032674, 0.025928, 0.000176, 160.101024, 89.836345, -56.101163),
-    ),
-    (
-        (406.802144, 810.874208, 617.352928),
-        (81, 277, 814, 127),
-        (-0.034969, -0.022993, 0.000030, 95.603967, 89.724274, -48.640335),
-    ),
-    (
-        (403.920816, 823.270544, 601.929520),
-        (66, 289, 808, 130),
-        (0.011238, -0.040367, -0.000393, -160.239278, 89.812338, 127.472911),
-    ),
-    (
-        (399.433184, 826.361952, 621.668624),
-        (85, 292, 799, 134),
-        (0.041862, -0.001905, -0.000212, 160.868615, 89.914152, 160.619894),
-    ),
-]
 NCLT_RIG = Rig.of(
     [
         Camera(f"Cam{i + 1}", Lens(1616, 1232, f, f, cx, cy), Pose.from_rpy(np.radians(x[3:]), x[:3]))

@@ -88,7 +88,7 @@ class Client:
     def describe(self, urdf):
         self.node.create_publisher(String, "/robot_description", LATCHED).publish(String(data=urdf))
 
-    def advertise(self, rig, *, reliable=True, compressed=False, info=True, names=None):
+    def advertise(self, rig, *, reliable=True, compressed=False, info=True, names=None, others=0):
         """Returns when the node listens to every camera."""
         reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         qos, names = QoSProfile(depth=30, reliability=reliability), names or [f"cam{i}" for i in range(len(rig))]
@@ -96,7 +96,9 @@ class Client:
         self.infos = [self.node.create_publisher(CameraInfo, f"/{name}/camera_info", qos) for name in names if info]
         self.images = [self.node.create_publisher(kind, f"/{name}/image_raw{suffix}", qos) for name in names]
         self.until(lambda: all(p.get_subscription_count() for p in self.infos + self.images), timeout_s=240)
-        self.until(lambda: self.got["/streamrig/status"] and all(c.connected for c in self.status.cameras))
+        self.until(
+            lambda: self.got["/streamrig/status"] and sum(not c.connected for c in self.status.cameras) == others
+        )
         self.until(lambda: self.node.count_publishers("/odom"))
 
     def send(self, frame, wait=True):

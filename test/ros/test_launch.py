@@ -2,9 +2,15 @@
 
 import shutil
 
+import bagging
+import numpy as np
+import published
 import pytest
 import synthetic
+from support import mounted, streamrig
 
+from streamrig_ros.evaluation.trajectory import read_tum
+from streamrig_ros.geometry.pose import T_BODY_OPTICAL
 from streamrig_ros.recordings.folder import Folder
 
 pytestmark = [
@@ -29,7 +35,6 @@ def launch(client, name, *arguments):
 )
 def test_a_released_models_launch_file_publishes_odometry(client, full_size, tmp_path, name, file, cameras, protocol):
     from ros.client import MOUNT
-    from support import mounted
 
     synthetic.write_recording(tmp_path / "rig", *synthetic.recording("", cameras=len(cameras), rigs=2))
     recording = Folder(tmp_path / "rig")
@@ -53,6 +58,37 @@ def test_the_general_launch_file_in_a_namespace_with_a_users_settings(client, st
     client.until(lambda: len(client.got["/robot/odom"]) == 60)
     last = client.got["/robot/odom"][-1]
     assert last.header.frame_id == "on" and last.pose.pose.position.x > 0.3
+
+
+def test_a_launch_file_replays_a_bag_itself_and_gives_the_poses_of_run(client, stereo_walk, tmp_path):
+    bag = bagging.write(tmp_path / "my bag", bagging.untidy(stereo_walk))
+    launch(client, "odometry", f"input:={bag}", "lockstep:=true")
+    live = client.trajectory(60).of(T_BODY_OPTICAL)
+    assert streamrig("run", bag, "-o", tmp_path) == 0
+    offline = read_tum(tmp_path / "trajectory.tum")
+    np.testing.assert_allclose(T_BODY_OPTICAL.inverse().matrix @ live.matrices, offline.matrices, rtol=0, atol=1e-8)
+
+
+def test_a_dataset_its_bag_and_the_node_give_the_same_poses(client, full_size, tmp_path):
+    date = published.nclt(tmp_path / "nclt")
+    settings = [
+        f"model={full_size / 'NCLT-StreamRig.pth'}",
+        f"frontend={full_size / 'frontend'}",
+        "protocol=paper",
+        "rig_stride=3",
+    ]
+    options = [f"--set={setting}" for setting in settings]
+    assert streamrig("convert", date, "-o", tmp_path / "bag") == 0
+    assert (
+        streamrig("run", date, "-o", tmp_path / "a", *options)
+        == streamrig("run", tmp_path / "bag", "-o", tmp_path / "b", *options)
+        == 0
+    )
+    launch(client, "nclt", f"input:={tmp_path / 'bag'}", *(setting.replace("=", ":=", 1) for setting in settings))
+    expected = read_tum(tmp_path / "a/trajectory.tum")
+    assert expected.poses[1].distance_m > 0.1
+    for ours in (read_tum(tmp_path / "b/trajectory.tum"), client.trajectory(2)):
+        np.testing.assert_allclose(ours.matrices, expected.matrices, rtol=0, atol=1e-4)
 
 
 def test_a_misspelt_argument_is_named(client):

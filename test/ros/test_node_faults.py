@@ -122,6 +122,39 @@ def test_a_dead_camera_an_unreadable_image_and_a_reset_clock_never_stop_the_outp
     assert client.status.state == Status.TRACKING and client.status.cameras[1].missed == 4
 
 
+@pytest.mark.parametrize("base", ["base_footprint", "optical0"])
+def test_a_base_frame_that_has_a_parent_is_told_and_still_tracked(client, frames, base):
+    foot = '<joint name="f" type="fixed"><parent link="base_link"/><child link="base_footprint"/></joint></robot>'
+    client.start(base_frame=base)
+    client.describe(URDF.replace("</robot>", foot))
+    client.advertise(STEREO)
+    for frame in frames[:10]:
+        client.send(frame)
+    client.told(f"'{base}' already has the parent")
+    assert len(client.trajectory(10).poses) == 10
+
+
+def test_stamps_that_stand_still_are_named_and_the_state_is_lost(client, frames):
+    ready(client)
+    for frame in frames[:45]:
+        client.send(shifted(frame, -frame.stamp_ns), wait=False)
+        client.pause(0.02)
+    client.told("the stamps on /cam0/image_raw do not advance")
+    client.until(lambda: client.status.state == Status.LOST)
+
+
+def test_a_camera_that_never_comes_up_does_not_stop_the_others(client, frames):
+    client.start(image_topics=["/dead/image_raw", "/cam0/image_raw", "/cam1/image_raw"])
+    client.describe(URDF)
+    client.advertise(STEREO, others=1)
+    for frame in frames[:30]:
+        client.send(frame, wait=False)
+        client.pause(0.1)
+    client.until(lambda: stamp_ns(client.status) == frames[29].stamp_ns)
+    assert client.trajectory(10).poses[-1].distance_m > 0.1
+    client.told("no images are coming on /dead/image_raw")
+
+
 def test_the_lifecycle_again_and_again(client, frames):
     def change(transition):
         return client.call(ChangeState, "/streamrig/change_state", transition=Transition(id=transition)).success

@@ -9,7 +9,8 @@ from support import LENS, STEREO, assert_same_pose
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError, MissingError
 from streamrig_ros.geometry.frame_tree import FrameTree, Link
-from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import Rig
 from streamrig_ros.sensors.assembler import Assembler, Feed
 from streamrig_ros.sensors.camera_info import CameraInfo
@@ -178,3 +179,29 @@ def test_a_file_that_does_not_fit_is_refused():
     distorted = Rig((replace(STEREO.cameras[0], lens=replace(LENS, distortion=(0.1,))),))
     with pytest.raises(InputError, match="rectified=false"):
         assembler([None], camchain=Camchain(Path("c.yaml"), distorted, ("",)), topic="image_rect")
+
+
+def test_p_never_pairs_a_camera_by_guessing():
+    infos, links = [info("front"), info("rear"), info("front_right", 0.1)], {"front": MOUNT, "rear": beside(-1)}
+    with pytest.raises(MissingError, match="pairs it with no one camera"):
+        frame_of(assembler(infos, links))
+    infos[1] = replace(infos[1], p=(*infos[1].p[:5], 300.0, *infos[1].p[6:]))
+    assert baselines(frame_of(assembler(infos, links))) == pytest.approx([0, -1, 0.1])
+
+
+def test_frames_with_x_forward_are_turned_only_on_request():
+    links = {"l": Pose(), "r": Pose(t=np.array([0, -0.1, 0]))}
+    plain, turned = (
+        frame_of(assembler([info("l"), info("r")], links, base="base", optical_frames=o)) for o in (True, False)
+    )
+    assert_same_pose(plain.T_base_cam0, Pose())
+    assert_same_pose(turned.T_base_cam0, T_BODY_OPTICAL)
+    assert baselines(turned) == pytest.approx([0, 0.1])
+
+
+@pytest.mark.parametrize(
+    "model", [("equidistant", (0.1, 0, 0, 0)), ("omni", (1.2,), (0.1, 0.2, 0, 0)), ("fov", (0.9,))]
+)
+def test_camera_info_carries_every_lens_model(model):
+    lens = Lens(320, 240, 200, 201, 160, 120, *model)
+    assert frame_of(assembler([CameraInfo.from_lens(lens, "l")])).rig.cameras[0].lens == lens

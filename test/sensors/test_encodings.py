@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 
 from streamrig_ros.errors import InputError
-from streamrig_ros.sensors.encodings import decode_message
+from streamrig_ros.sensors.encodings import BitDepth, decode_message
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
 ALPHA = np.full((6, 8, 1), 7, np.uint8)
+
+
+def decode(message):
+    return BitDepth().to_8_bits([decode_message(message, "t")])[0]
 
 
 def message(values, encoding, padding=0, big=False, height=6):
@@ -30,13 +34,13 @@ def message(values, encoding, padding=0, big=False, height=6):
 )
 def test_plain_encodings(order, values, expected, padding, bits, big):
     values = values.astype(np.uint16) * 256 + 3 if bits == 16 else values
-    np.testing.assert_array_equal(decode_message(message(values, f"{order}{bits}", padding, big), "t"), expected)
+    np.testing.assert_array_equal(decode(message(values, f"{order}{bits}", padding, big)), expected)
 
 
 @pytest.mark.parametrize("bits", [10, 12])
 def test_a_sensors_low_bits_fill_the_range(bits):
     values = RGB[..., 0].astype(np.uint16) << (bits - 8)
-    np.testing.assert_array_equal(decode_message(message(values, "mono16"), "t"), RGB[..., 0])
+    np.testing.assert_array_equal(decode(message(values, "mono16")), RGB[..., 0])
 
 
 @pytest.mark.parametrize("pattern", ["rggb", "bggr", "gbrg", "grbg"])
@@ -86,3 +90,20 @@ def test_bad_messages_name_their_topic_and_fault():
         decode_message(message(RGB[..., 0], "rgb8"), "/cam")
     with pytest.raises(InputError, match="cannot decode '32FC1'"):
         decode_message(message(RGB, "32FC1"), "/cam")
+
+
+def test_the_depth_of_16_bit_images_is_shared_by_the_rig_and_never_flickers():
+    depth, dim, bright = BitDepth(), np.array([[600, 1023]], np.uint16), np.array([[600, 1024]], np.uint16)
+    assert [image[0, 0] for image in depth.to_8_bits([dim, bright])] == [37, 37]
+    assert depth.to_8_bits([dim, None])[0][0, 0] == 37
+
+
+@pytest.mark.parametrize(
+    ("suffix", "at", "claim"),
+    [(".png", b"IHDR", b"IHDR\0\0\x75\x30"), (".jpg", b"\xff\xc0", b"\xff\xc0\0\x11\x08\x75\x30")],
+)
+def test_an_image_that_claims_to_be_huge_is_refused_unread(suffix, at, claim):
+    data = cv2.imencode(suffix, RGB)[1].tobytes()
+    start = data.index(at)
+    with pytest.raises(InputError, match=r"30000.*limit is 12288"):
+        decode_message(Fields(format="", data=data[:start] + claim + data[start + len(claim) :]), "/cam")

@@ -70,7 +70,7 @@ def test_what_is_written_is_read_back(tmp_path_factory, cameras):
     [
         ("cam1:", "cam0:", "line 7: 'cam0' appears twice"),
         ("cam1:", "cam2:", "camera numbered before it"),
-        ("T_cn_cnm1", "T", "cam1 has no 'T_cn_cnm1'"),
+        ("T_cn_cnm1", "T", "cam1: it has no 'T_cn_cnm1'"),
         ("[0, 1, 0, 0]", "[0, 2, 0, 0]", "not a rotation"),
         ("[400, 401, 320, 240]", "[400,5, 401, 320, 240]", "takes 0 coefficients"),
         ("[0.1, 0.2, 0.3, 0.4]", "[0.1]", "takes 4 coefficients"),

@@ -91,9 +91,9 @@ def test_a_camera_that_sleeps_through_a_reset_rejoins():
 
 
 @pytest.mark.parametrize("wrong_ns", [0, 10**19])
-def test_one_absurd_stamp_does_no_lasting_harm(wrong_ns):
+def test_one_absurd_stamp_costs_that_image_alone(wrong_ns):
     events = [(when, c, wrong_ns if (c, i) == (0, 10) else stamp, i) for when, c, stamp, i in stream(2, 90)]
-    assert run(events, 2)[0][-50:] == [(i, i) for i in range(40, 90)]
+    assert run(events, 2)[0] == [(None if i == 10 else i, i) for i in range(90)]
 
 
 def test_repeated_and_overtaken_images_are_dropped():

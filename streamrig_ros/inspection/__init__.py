@@ -1,0 +1,1 @@
+"""What `streamrig check` finds out about a calibration or a recording."""

@@ -1,0 +1,97 @@
+"""What every recording can do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.trajectory import Trajectory
+from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.sensors.assembler import Assembler
+from streamrig_ros.sensors.robot import Robot
+from streamrig_ros.sensors.synchroniser import Instant
+
+T = TypeVar("T")
+
+
+class Recording(ABC):
+    """Poses are those of `base_frame`, or of the first camera's optical frame if that is empty."""
+
+    kind: ClassVar[str]
+    truth_in_stream: ClassVar[bool] = False
+    """Whether the truth comes with the images, so that asking for it before them costs a pass of its own."""
+    path: Path
+    base_frame: str
+    robot: Robot
+    assembler: Assembler
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of rigs. For a bag it is an estimate."""
+
+    @abstractmethod
+    def instants(self) -> Iterator[Instant[Any]]:
+        """Each rig's images, not yet decoded."""
+
+    @abstractmethod
+    def decode(self, camera: int, item: Any) -> Array | None: ...
+
+    @abstractmethod
+    def truth(self) -> Trajectory | None: ...
+
+    def labels(self) -> dict[str, Trajectory]:
+        """The truth, and any variants of it that a published protocol uses, by name."""
+        return {"groundtruth": truth} if (truth := self.truth()) else {}
+
+    def choices(self) -> list[str]:
+        """What was decided for the user, in words."""
+        return []
+
+    def frames(self) -> Iterator[RigFrame]:
+        return filter(None, map(self.frame, self.instants()))
+
+    def frame(self, instant: Instant[Any]) -> RigFrame | None:
+        """None if no image of the rig could be read."""
+        members = []
+        for camera, member in enumerate(instant.members):
+            pixels = self.decode(camera, member[1]) if member else None
+            members.append((member[0], pixels) if member and pixels is not None else None)
+        return self._assemble(Instant(tuple(members))) if any(members) else None
+
+    @cached_property
+    def first(self) -> RigFrame:
+        if (frame := next(self.frames(), None)) is None:
+            raise InputError(f"{self.path}: holds no rig that can be used. Run `streamrig check` on it.")
+        return frame
+
+    @property
+    def rig(self) -> Rig:
+        return self.first.rig
+
+    @property
+    def names(self) -> list[str]:
+        """Each camera's topic or folder."""
+        return [feed.name for feed in self.assembler.feeds]
+
+    @property
+    def mount_moves(self) -> bool:
+        """Whether a joint lies between the base and the cameras."""
+        frames = map(self.assembler.frame_id, range(len(self.names)))
+        return bool(self.base_frame) and not any(self.robot.tree.rigid(self.base_frame, frame) for frame in frames)
+
+    def _assemble(self, instant: Instant[Array]) -> RigFrame | None:
+        return self.assembler.assemble(instant)
+
+
+def chosen(path: Path, available: dict[int, T], cameras: Sequence[int] | None) -> list[T]:
+    """What `--cameras` picks, in its order."""
+    if cameras is None:
+        return list(available.values())
+    if not cameras or not set(cameras) <= available.keys() or len(set(cameras)) < len(cameras):
+        raise InputError(f"--cameras {list(cameras)}: {path} has cameras {list(available)}. Name each at most once.")
+    return [available[number] for number in cameras]

@@ -1,0 +1,1 @@
+"""Public datasets, each in the layout in which it is published."""

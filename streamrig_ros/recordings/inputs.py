@@ -1,0 +1,75 @@
+"""Recognises what a user gives as INPUT."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from streamrig_ros.config import Config
+from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.trajectory import Trajectory, read_trajectory
+from streamrig_ros.recordings.bags.bag import Bag
+from streamrig_ros.recordings.bags.files import bag_files
+from streamrig_ros.recordings.bags.storage import Storage
+from streamrig_ros.recordings.bags.truth import pose_topic, read_poses
+from streamrig_ros.recordings.base import Recording
+from streamrig_ros.recordings.datasets.euroc import Euroc
+from streamrig_ros.recordings.datasets.kitti import Kitti
+from streamrig_ros.recordings.datasets.kitti360 import Kitti360
+from streamrig_ros.recordings.datasets.nclt import Nclt
+from streamrig_ros.recordings.datasets.tartanground import TartanGround
+from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.recordings.image_files import ImageFiles
+
+# What only each layout has, in the order of asking.
+_LAYOUTS: dict[str, type[ImageFiles]] = {
+    "lb3": Nclt,
+    "image_0[0-3]/data_r*": Kitti360,
+    "image_[0-3]": Kitti,
+    "image_[lr]cam_*": TartanGround,
+    "cam[0-9]/data.csv": Euroc,
+    "cam[0-9]*": Folder,
+}
+
+
+def layout_of(path: Path) -> tuple[type[ImageFiles], Path] | None:
+    path = path / "mav0" if (path / "mav0").is_dir() else path.parent if path.name == "lb3" else path
+    marked = (
+        layout for mark, layout in _LAYOUTS.items() if any(f.is_dir() or f.name == "data.csv" for f in path.glob(mark))
+    )
+    return (layout, path) if path.is_dir() and (layout := next(marked, None)) else None
+
+
+def is_recording(path: Path) -> bool:
+    return bool(bag_files(path) or layout_of(path))
+
+
+def open_recording(
+    path: Path, config: Config | None = None, cameras: Sequence[int] | None = None, truth: str = ""
+) -> Recording:
+    """A folder of images, a dataset's sequence or a bag. `truth` names a bag's topic."""
+    if found := layout_of(path):
+        return found[0](found[1], config, cameras)
+    if bag_files(path):
+        return Bag(path, config or Config(), cameras, truth)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder. Check the path.")
+    inside = (folder for depth in range(1, 4) for folder in sorted(path.glob("*/" * depth)) if is_recording(folder))
+    fix = f"Did you mean {first}?" if (first := next(inside, None)) else "See docs/recordings.md for the layouts."
+    raise InputError(f"{path}: not a bag, a sequence of a dataset, or a folder with cam0/ and camchain.yaml. {fix}")
+
+
+def read_poses_of(name: str) -> Trajectory:
+    """A trajectory file, a bag's topic as `BAG:TOPIC`, or the ground truth of a recording."""
+    bag, colon, topic = name.rpartition(":")
+    path, topic = (Path(bag), topic) if colon and not Path(name).exists() else (Path(name), "")
+    if bag_files(path):
+        storage = Storage(path)
+        poses, _ = read_poses(storage, storage.messages([pose_topic(storage, topic)]))
+    elif layout_of(path):
+        poses = open_recording(path).truth() or Trajectory([], [])
+    else:
+        poses = read_trajectory(path / "trajectory.tum" if path.is_dir() else Path(name))
+    if not poses.poses:
+        raise InputError(f"{name}: holds no poses. Give a trajectory file, or a recording with ground truth.")
+    return poses

@@ -1,0 +1,103 @@
+"""Notes what happens during a run, for its report."""
+
+from __future__ import annotations
+
+import base64
+import logging
+from typing import Any
+
+import cv2
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.evaluation.metrics import aligned, drift, drift_lengths, paired
+from streamrig_ros.evaluation.trajectory import Trajectory
+from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.report.rig_view import rig_from_above
+from streamrig_ros.state import Health, State
+
+_log = logging.getLogger(__name__)
+
+_POINTS = 1500
+_PICTURES = 4
+_PICTURE_WIDTH = 1200
+
+
+class Journal:
+    """It also warns of each new problem, for the first few."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.trajectory = Trajectory([], [])
+        self._rig = rig
+        self._rows: list[tuple[float, float, float, int]] = []  # seconds, speed, milliseconds, health
+        self._problems: dict[str, float] = {}
+        self._pictures: list[dict[str, Any]] = []
+        self._picture_every = 16
+
+    @property
+    def tracked(self) -> int:
+        return sum(row[3] == Health.TRACKING.value for row in self._rows)
+
+    def add(self, frame: RigFrame, state: State, milliseconds: float) -> None:
+        stamps_ns = self.trajectory.stamps_ns
+        seconds = self._rows[-1][0] + max(0, state.stamp_ns - stamps_ns[-1]) / 1e9 if stamps_ns else 0.0
+        if state.problem and state.problem not in self._problems and len(self._problems) < 10:
+            _log.warning("At %.1f s: %s.", seconds, state.problem)
+            self._problems[state.problem] = seconds
+        if len(stamps_ns) % self._picture_every == 0:
+            self._pictures.append({"time_s": seconds, "jpeg": _picture(frame)})
+            if len(self._pictures) > _PICTURES:  # The run's length is not known, so thin them as it grows.
+                self._pictures, self._picture_every = self._pictures[::2], 2 * self._picture_every
+        stamps_ns.append(state.stamp_ns)
+        self.trajectory.poses.append(state.T_odom_base)
+        self._rows.append((seconds, float(np.linalg.norm(state.twist[:3])), milliseconds, state.health.value))
+
+    def details(self, truth: Trajectory | None) -> dict[str, Any]:
+        """Each series is a list of points, thinned to what a plot can show."""
+        seconds, speed, milliseconds, health = np.array(self._rows).T
+        details = {
+            "path": _thinned(self.trajectory.matrices[:, :3, 3]),
+            "speed_m_s": _thinned(np.c_[seconds, speed][1:]),
+            "ms": _worst(seconds, milliseconds),
+            "health": _worst(seconds, health),
+            "problems": [{"time_s": time_s, "text": text} for text, time_s in self._problems.items()],
+            "pictures": self._pictures,
+            "cameras": rig_from_above(self._rig),
+        }
+        if truth is None:
+            return details
+        true_poses, poses, indices = paired(truth, self.trajectory)
+        positions, true_positions, times = aligned(true_poses, poses)[0], true_poses[:, :3, 3], seconds[indices]
+        true_speed = np.linalg.norm(np.diff(true_positions, axis=0), axis=1) / np.maximum(np.diff(times), 1e-3)
+        drifts = {length: drift(true_poses, poses, [length]) for length in drift_lengths(true_poses)}
+        return details | {
+            "path": _thinned(positions),
+            "true_path": _thinned(true_positions),
+            "true_speed_m_s": _thinned(np.c_[times[1:], true_speed]),
+            "error_m": _worst(times, np.linalg.norm(positions - true_positions, axis=1)),
+            "drift_percent": [[length, found.percent] for length, found in drifts.items() if found],
+            "drift_deg_per_100m": [[length, found.deg_per_100m] for length, found in drifts.items() if found],
+        }
+
+
+def _thinned(points: Array) -> list[list[float]]:
+    return points[np.linspace(0, len(points) - 1, min(len(points), _POINTS)).round().astype(int)].round(5).tolist()
+
+
+def _worst(seconds: Array, values: Array) -> list[list[float]]:
+    """Thinned so that no peak is lost."""
+    starts = np.arange(0, len(values), -(-len(values) // _POINTS))
+    return np.c_[seconds[starts], np.maximum.reduceat(values, starts)].round(5).tolist()
+
+
+def _picture(frame: RigFrame) -> str:
+    """The rig's images side by side, as a JPEG in base 64."""
+    aspects = [camera.lens.width / camera.lens.height for camera in frame.rig.cameras]
+    height, tiles = min(300, max(1, round(_PICTURE_WIDTH / sum(aspects)))), []
+    for image, aspect in zip(frame.images, aspects, strict=True):
+        pixels = image.pixels if image else np.zeros((1, 1), np.uint8)
+        tile = cv2.resize(pixels, (max(1, round(aspect * height)), height), interpolation=cv2.INTER_AREA)
+        tiles.append(cv2.cvtColor(tile, cv2.COLOR_GRAY2BGR if tile.ndim == 2 else cv2.COLOR_RGB2BGR))
+    return base64.b64encode(
+        cv2.imencode(".jpg", np.hstack(tiles), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+    ).decode()
