@@ -98,6 +98,8 @@ def main() -> None:
         sys.exit("Source a ROS 2 distribution first. Without one, set-up needs x86-64 Linux and Python 3.10 to 3.13.")
     if missing := [tool for tool in ("cmake", "c++") if not shutil.which(tool)]:
         sys.exit(f"Building the messages needs {' and '.join(missing)}: apt install build-essential cmake python3-dev")
+    # Set if an environment with the wheels is active. It would keep the new one from finding their libraries.
+    os.environ.pop("_ROS_WHEELS_BOOTSTRAP_COMPLETE", None)
     print(f"Installing into {VENV}, which takes a few minutes", flush=True)
     venv.create(VENV, system_site_packages=has_distribution, symlinks=True, with_pip=True)
     install_libraries(has_distribution)

@@ -11,6 +11,8 @@ import cv2
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -99,7 +101,14 @@ class Client:
         self.until(
             lambda: self.got["/streamrig/status"] and sum(not c.connected for c in self.status.cameras) == others
         )
-        self.until(lambda: self.node.count_publishers("/odom"))
+        self.meet()
+
+    def meet(self, topic="/odom"):
+        """Returns when nothing that the node publishes can be missed. Discovery can take seconds."""
+        self.until(lambda: self.node.count_publishers(topic), timeout_s=240)
+
+    def change(self, transition):
+        return self.call(ChangeState, "/streamrig/change_state", transition=Transition(id=transition)).success
 
     def send(self, frame, wait=True):
         for index, (camera, image) in enumerate(zip(frame.rig.cameras, frame.images, strict=True)):
@@ -114,13 +123,10 @@ class Client:
     def call(self, kind, name, **fields):
         service = self.node.create_client(kind, name)
         self.until(service.service_is_ready)
-        for _ in range(5):  # Fast DDS can lose the answer to a client that it has only just found.
-            self.pause(0.2)
-            future = service.call_async(kind.Request(**fields))
-            self.executor.spin_until_future_complete(future, timeout_sec=60)
-            if future.done():
-                return future.result()
-        raise TimeoutError(name)
+        self.pause(0.2)  # Fast DDS can lose the answer to a client that it has only just found.
+        future = service.call_async(kind.Request(**fields))
+        self.until(future.done)
+        return future.result()
 
     def until(self, condition, timeout_s=120):
         end_s = time.monotonic() + timeout_s

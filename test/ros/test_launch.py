@@ -19,6 +19,7 @@ pytestmark = [
         not shutil.which("ros2"), reason="needs `ros2 launch`, and a sourced workspace with the package"
     ),
 ]
+CONFIGURE, ACTIVATE = 1, 3  # lifecycle_msgs/Transition
 
 
 def launch(client, name, *arguments):
@@ -54,6 +55,7 @@ def test_the_general_launch_file_in_a_namespace_with_a_users_settings(client, st
     (tmp_path / "my robot.yaml").write_text("odom_frame: 'on'\nimage_topics: [/cam0/image_raw, /cam1/image_raw]")
     client.listen(Odometry, "/robot/odom")
     launch(client, "odometry", "namespace:=robot", f"config:={tmp_path / 'my robot.yaml'}", "max_speed_m_s:=5")
+    client.meet("/robot/odom")
     client.streamrig("replay", stereo_walk, "--lockstep")
     client.until(lambda: len(client.got["/robot/odom"]) == 60)
     last = client.got["/robot/odom"][-1]
@@ -62,7 +64,10 @@ def test_the_general_launch_file_in_a_namespace_with_a_users_settings(client, st
 
 def test_a_launch_file_replays_a_bag_itself_and_gives_the_poses_of_run(client, stereo_walk, tmp_path):
     bag = bagging.write(tmp_path / "my bag", bagging.untidy(stereo_walk))
-    launch(client, "odometry", f"input:={bag}", "lockstep:=true")
+    launch(client, "odometry", f"input:={bag}", "lockstep:=true", "autostart:=false")
+    assert client.change(CONFIGURE)
+    client.meet()
+    assert client.change(ACTIVATE)
     live = client.trajectory(60).of(T_BODY_OPTICAL)
     assert streamrig("run", bag, "-o", tmp_path) == 0
     offline = read_tum(tmp_path / "trajectory.tum")

@@ -12,7 +12,6 @@ pytest.importorskip("rclpy", reason="needs ROS 2: run `make setup`")
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from ros.client import MOUNT, image_message, stamp_ns, stamped
@@ -156,27 +155,24 @@ def test_a_camera_that_never_comes_up_does_not_stop_the_others(client, frames):
 
 
 def test_the_lifecycle_again_and_again(client, frames):
-    def change(transition):
-        return client.call(ChangeState, "/streamrig/change_state", transition=Transition(id=transition)).success
-
     def set_parameter(name, value):
         parameters = [Parameter(name, value=value).to_parameter_msg()]
         return client.call(SetParameters, "/streamrig/set_parameters", parameters=parameters).results[0].successful
 
     client.start(autostart=False, calibration="absent.yaml")
     client.describe(URDF)
-    assert not change(Transition.TRANSITION_CONFIGURE)
+    assert not client.change(Transition.TRANSITION_CONFIGURE)
     client.told("absent.yaml: No such file")
     assert set_parameter("calibration", "")
     threads = []
     for cycle in range(2):
-        assert change(Transition.TRANSITION_CONFIGURE) and not set_parameter("publish_tf", False)
+        assert client.change(Transition.TRANSITION_CONFIGURE) and not set_parameter("publish_tf", False)
         client.until(lambda: not client.node.count_subscribers("/robot_description"))
-        assert change(Transition.TRANSITION_ACTIVATE)
+        assert client.change(Transition.TRANSITION_ACTIVATE)
         client.advertise(STEREO)
         client.send(frames[cycle])
         assert client.trajectory(cycle + 1).poses[-1].distance_m == 0
-        assert change(Transition.TRANSITION_DEACTIVATE) and change(Transition.TRANSITION_CLEANUP)
+        assert client.change(Transition.TRANSITION_DEACTIVATE) and client.change(Transition.TRANSITION_CLEANUP)
         threads.append(len(list(Path(f"/proc/{client.process.pid}/task").iterdir())))
     assert threads[0] == threads[1] and client.interrupt() == 0
 

@@ -92,6 +92,7 @@ def test_real_recordings_against_plain_opencv(client, shared, name, reliable):
 
 def test_replay_in_lockstep_gives_what_run_gives(client, stereo_walk, tmp_path):
     client.start(base_frame="cam0", use_sim_time=True)
+    client.meet()
     replay = client.streamrig("replay", stereo_walk, "--lockstep")
     live = client.trajectory(60)
     assert replay.wait(60) == main(["run", str(stereo_walk), "-o", str(tmp_path)]) == 0
@@ -105,6 +106,7 @@ def test_replay_in_lockstep_gives_what_run_gives(client, stereo_walk, tmp_path):
 def test_the_full_size_network_reproduces_the_original_from_topics(client, full_size):
     network = {"model": full_size / "KITTI360-StreamRig.pth", "frontend": full_size / "frontend", "device": "cpu"}
     client.start(4, protocol="paper", block_rigs=3, base_frame="cam0", **network)
+    client.meet()
     replay = client.streamrig("replay", full_size / "recording")  # It must find out by itself that it has to wait.
     ours, original = client.trajectory(5), read_tum(synthetic.REFERENCE / "end_to_end.tum")
     assert replay.wait(60) == 0 and ours.stamps_ns == original.stamps_ns
