@@ -35,6 +35,7 @@ _PACKED: dict[str, tuple[int, int, int | None]] = {
     "8uc1": (1, 1, None),
     "8uc3": (1, 3, cv2.COLOR_BGR2RGB),
 }
+_JPEG = b"\xff\xd8"
 _PLANAR = ("nv12", "nv21", "nv24")
 
 
@@ -59,13 +60,16 @@ def decode_message(message: Any, source: str) -> Array:
 
 def decode_compressed(data: Any, source: str, image_format: str = "") -> Array:
     """The bytes of a JPEG, PNG or other image file. `image_format` is that of a `CompressedImage`."""
-    _check_size(*_declared_size(memoryview(data).cast("B")), source)
+    data = bytes(data)
+    _check_size(*_declared_size(data), source)
+    # OpenCV 4 fills the rest of such a JPEG with grey.
+    cut_off = data.startswith(_JPEG) and data.rfind(b"\xff\xd9") < data.find(b"\xff\xda")
     try:
         # Unchanged, because a calibration describes the sensor's rows, whatever EXIF says is up.
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error:
         pixels = None
-    if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
+    if cut_off or pixels is None or pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{source}: not a readable 8- or 16-bit image; it may be cut off. Replace or remove it.")
     if pixels.ndim == 3:
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
@@ -81,11 +85,11 @@ def _check_size(width: int, height: int, source: str) -> None:
         )
 
 
-def _declared_size(data: memoryview) -> tuple[int, int]:
+def _declared_size(data: bytes) -> tuple[int, int]:
     """From the header of a PNG or JPEG, a few bytes of which can claim gigabytes. OpenCV caps the other formats."""
     if data[:4] == b"\x89PNG" and len(data) >= 24:
         return struct.unpack_from(">II", data, 16)
-    at = 2 if data[:2] == b"\xff\xd8" else len(data)
+    at = 2 if data.startswith(_JPEG) else len(data)
     while at + 9 <= len(data) and data[at] == 0xFF:
         marker, length, _, height, width = struct.unpack_from(">BHBHH", data, at + 1)
         if 0xC0 <= marker <= 0xC3:  # the start of the frame

@@ -183,7 +183,8 @@ def test_set_pose_and_reset(client, stereo_walk):
 
 
 def test_the_demo_prints_a_small_error(client):
-    client.process = client.streamrig("demo", "--seconds", "3")
+    client.process = client.streamrig("demo", "--seconds", "6")
     assert client.process.wait(240) == 0, client.log
     (line,) = [line for line in client.log.splitlines() if line.startswith("ATE")]
-    assert float(line.split()[1]) < 0.05
+    ate_m, path_m = float(line.split()[1]), float(line.split()[-2])
+    assert path_m > 1 and ate_m < 0.01 * path_m

@@ -14,13 +14,17 @@ from streamrig_ros.sensors.synchroniser import CLOCK_JUMP_NS
 _BUFFER_BYTES = 16 << 20
 _OVERHEAD_BYTES = 256  # of holding one message
 # How far a message may be recorded after later ones of its own topic.
-_WINDOW_MESSAGES, _WINDOW_BYTES = 16, 8 << 20
+_WINDOW_MESSAGES, _WINDOW_BYTES = 16, 32 << 20
 
 
 def in_stamp_order(storage: Storage, topics: Sequence[str]) -> Iterator[tuple[int, Stored]]:
     """With each message's stamp. Among equal stamps, the earlier topic comes first."""
     streams = _Streams(storage, topics)
-    ordered = (_sorted(storage, streams.of(topic)) for topic in topics)
+    sources = [streams.of(topic) for topic in topics]
+    heads = [list(itertools.islice(source, 1)) for source in sources]
+    # One depth for all, or the topics would be read to different places in the bag.
+    depth = min(_WINDOW_MESSAGES, max(1, _WINDOW_BYTES // (1 + sum(len(m.data) for head in heads for m in head))))
+    ordered = (_sorted(storage, itertools.chain(*parts), depth) for parts in zip(heads, sources, strict=True))
     return ((stamp_ns, stored) for _, stamp_ns, _, stored in heapq.merge(*ordered, key=lambda entry: entry[:2]))
 
 
@@ -48,7 +52,7 @@ class _Streams:
             yield queue.popleft()
 
 
-def _sorted(storage: Storage, messages: Iterator[Stored]) -> Iterator[tuple[int, int, int, Stored]]:
+def _sorted(storage: Storage, messages: Iterator[Stored], depth: int) -> Iterator[tuple[int, int, int, Stored]]:
     """One topic, as (resets of the clock so far, stamp, number, message)."""
     window: list[tuple[int, int, int, Stored]] = []
     epoch = last_ns = 0
@@ -56,6 +60,6 @@ def _sorted(storage: Storage, messages: Iterator[Stored]) -> Iterator[tuple[int,
         stamp_ns = storage.stamp_ns(stored)
         epoch, last_ns = epoch + (stamp_ns < last_ns - CLOCK_JUMP_NS), stamp_ns
         heapq.heappush(window, (epoch, stamp_ns, number, stored))
-        if len(window) > max(1, min(_WINDOW_MESSAGES, _WINDOW_BYTES // (len(stored.data) + 1))):
+        if len(window) > depth:
             yield heapq.heappop(window)
     yield from sorted(window)
