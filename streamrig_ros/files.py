@@ -15,10 +15,19 @@ from streamrig_ros.errors import InputError
 
 MAX_TEXT_BYTES = 16 << 20
 MAX_YAML_BYTES = 1 << 20
-MAX_YAML_VALUES = 100_000
+MAX_YAML_VALUES = 20_000
+_TOO_MANY = f"it expands to more than {MAX_YAML_VALUES} values"
 
 
 class _Loader(yaml.SafeLoader):
+    _values = 0
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        self._values += 1
+        if self._values > MAX_YAML_VALUES:  # Parsing the rest would take seconds.
+            raise yaml.MarkedYAMLError(problem=_TOO_MANY)
+        return super().compose_scalar_node(anchor)
+
     def construct_document(self, node: yaml.Node) -> Any:
         """Aliases let a few lines stand for billions of values."""
         pending = [node]
@@ -31,7 +40,7 @@ class _Loader(yaml.SafeLoader):
                 pending += (value for _, value in inner.value)
             if len(pending) > MAX_YAML_VALUES:
                 break
-        raise yaml.MarkedYAMLError(problem=f"it expands to more than {MAX_YAML_VALUES} values")
+        raise yaml.MarkedYAMLError(problem=_TOO_MANY)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """PyYAML keeps the last of two equal keys, which would silently lose a camera or a setting."""

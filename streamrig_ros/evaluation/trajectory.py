@@ -64,12 +64,14 @@ def read_trajectory(path: Path) -> Trajectory:
     rows: list[tuple[int | None, Pose]] = []
     parse: Callable[[list[str]], tuple[int | None, Pose]] | None = None
     for number, line in read_lines(path):
-        cells = re.findall(r"[^\s,;]+", line)
+        cells = re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").rstrip(",; \t"))
+        if not any(cells):
+            continue
         if not rows and [cell.lower() for cell in cells[4:]] == ["qx", "qy", "qz", "qw"]:
             parse = _tum_row
             continue
-        # Only EuRoC has commas and stamps in nanoseconds.
-        euroc = "," in line and cells[0].isdigit() and (len(cells) > 12 or len(cells[0]) > 15)
+        # Some programs write TUM's columns with nanoseconds, so for eight columns it takes EuRoC's commas too.
+        euroc = cells[0].isdigit() and (len(cells) > 12 or (len(cells[0]) > 15 and "," in line))
         parse = parse or (_euroc_row if euroc else _kitti_row if len(cells) == 12 else _tum_row)
         try:
             rows.append(parse(cells))

@@ -53,7 +53,11 @@ def test_a_line_keeps_the_stamp_to_the_nanosecond(tmp_path_factory, stamp_ns, po
 
 @pytest.mark.parametrize(
     "text",
-    ["\ufeff1.5\t1 2 3 0 0 0 1\r\n\r\n", "t,x,y,z,qx,qy,qz,qw\n1.5e0, 1, 2, 3, 0, 0, 0, 1", "1.5;1;2;3;0;0;0;1 # end"],
+    [
+        "\ufeff1.5\t1 2 3 0 0 0 1\r\n\r\n",
+        "t,x,y,z,qx,qy,qz,qw\n1.5e0, 1, 2, 3, 0, 0, 0, 1",
+        '"1.5";1;2;3;0;0;0;1; # end\n;;;',
+    ],
 )
 def test_files_as_people_save_them(tmp_path, text):
     (tmp_path / "t").write_bytes(text.encode())

@@ -72,6 +72,7 @@ MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(f"a{i}: &a{i} {{<<: [*a{i - 1}, *a{i -
         ((BOMB,), "expands to more than"),
         ((MERGE_BOMB,), "expands to more than"),
         (("a: &a [*a]",), "expands to more than"),
+        (("a: [" + "1," * 400_000 + "]",), "expands to more than"),
         (("[" * 5000,), "not YAML"),
         (("#" * (2 << 20),), "larger than 1 MiB"),
     ],
