@@ -9,7 +9,8 @@ from support import assert_same_pose
 
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators.streamrig import LiveProtocol, PaperProtocol
+from streamrig_ros.estimators.streamrig.live import LiveProtocol
+from streamrig_ros.estimators.streamrig.paper import PaperProtocol
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage
