@@ -15,9 +15,11 @@ from streamrig_ros.tracking.adjustment import adjust
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.metric import MetricPath
+from streamrig_ros.tracking.past import Past
 from streamrig_ros.tracking.rig_pose import MIN_INLIERS
+from streamrig_ros.tracking.sweep import Sweep
 from streamrig_ros.tracking.tracker import Tracker
-from streamrig_ros.tracking.views import Pictures
+from streamrig_ros.tracking.views import Pictures, Shot
 
 # How long the old map is searched for in usable images, before a new one is begun.
 _PATIENCE_NS = 250_000_000
@@ -39,6 +41,7 @@ class GeometricEstimator:
         self._run: tuple[Tracker, MetricPath] | None = None
         self._adjusting: Future[LocalMap] | None = None
         self._overdue = False
+        self._past = Past()
         self._hopeful_ns = 0  # the last rig that was tracked, or that had no image to blame the map for
 
     def step(self, frame: RigFrame) -> list[Motion]:
@@ -72,11 +75,12 @@ class GeometricEstimator:
         found = tracker.search(shot)
         if adjusted := self._adjusted():
             tracker.adopt(adjusted)
+            self._past.remember(tracker)
 
         # Solve for the rig's pose. If the prediction served poorly, try matching descriptors instead.
         sweep = tracker.sweep(shot, found, tracker.predict(shot))
-        if tracker.doubts(sweep) and (recovered := tracker.recover(shot, sweep)):
-            (tracker, sweep), self._adjusting = recovered, None
+        if tracker.doubts(sweep):
+            tracker, sweep = self._recover(tracker, shot, sweep)
         if sweep is None:
             return None
 
@@ -91,12 +95,21 @@ class GeometricEstimator:
             self._submit(tracker)
         return Motion(start_ns, stamp_ns, step.T_start_end, step.covariance, step.scaled, step.correction)
 
+    def _recover(self, tracker: Tracker, shot: Shot, sweep: Sweep | None) -> tuple[Tracker, Sweep | None]:
+        """Match with the last good rig, and if there is no pose at all, with earlier ones."""
+        for origin in [tracker] if sweep else [tracker, *self._past.near(tracker)]:
+            recovered = tracker.recover(shot, origin)
+            if recovered and (sweep is None or recovered[1].merit > sweep.merit):
+                self._adjusting = None  # It was of another window.
+                return recovered
+        return tracker, sweep
+
     def _begin(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> list[Motion]:
         tracker, self._hopeful_ns = Tracker(cameras, stamp_ns, pictures), stamp_ns
         if len(tracker.tracks) < 2 * MIN_INLIERS:
             self.problem = _NO_FEATURES
             return []
-        self._run = tracker, MetricPath(cameras, tracker.window)
+        self._run, self._past = (tracker, MetricPath(cameras, tracker.window)), Past()
         self._submit(tracker)
         return [Motion(stamp_ns, stamp_ns, Pose(), np.zeros((6, 6)))]
 

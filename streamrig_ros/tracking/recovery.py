@@ -12,7 +12,6 @@ from streamrig_ros.tracking.rig_pose import MIN_INLIERS, locate
 from streamrig_ros.tracking.sightings import bearings
 from streamrig_ros.tracking.views import Views
 
-_FEATURES, _MIN_CONTRAST = 3000, 0.015
 # Lowe's test. It is loose, because the pose and then the patches vet every match.
 _MAX_RATIO = 0.85
 _MAX_MATCHES = 400
@@ -63,13 +62,5 @@ def guess_pose(window: LocalMap, sightings: Array, delays: Array) -> Pose | None
 
 def _describe(views: Views) -> tuple[Array, Array, Array]:
     """The cameras [N], pixels [N, 2] and descriptors [N, 128] of SIFT features."""
-    sift = cv2.SIFT.create(_FEATURES // len(views), contrastThreshold=_MIN_CONTRAST)
-    cameras, pixels = [], []
-    descriptors: list[Array] = [np.empty((0, 128), np.float32)]
-    for camera, view in views.items():
-        points, described = sift.detectAndCompute(view.picture.greys[0], view.optics.usable)
-        if points:
-            cameras += [camera] * len(points)
-            pixels += [point.pt for point in points]
-            descriptors.append(described)
-    return np.array(cameras, int), np.array(pixels, float).reshape(-1, 2), np.concatenate(descriptors)
+    pixels, descriptors = zip(*(view.picture.described for view in views.values()), strict=True)
+    return np.repeat(list(views), [len(own) for own in pixels]), np.concatenate(pixels), np.concatenate(descriptors)

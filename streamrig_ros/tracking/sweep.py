@@ -11,8 +11,9 @@ from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking.rig_pose import Fix
 from streamrig_ros.tracking.views import Shot
 
-# Under a wrong pose, chance and repeated texture still confirm up to a quarter of the tracks that should be in view.
-_MIN_SUPPORT = 0.33
+# The share of the tracks in view that a pose must confirm, just after a good rig and after a gap. Under a wrong pose,
+# chance confirms up to a quarter, and a row of like buildings more.
+_MIN_SUPPORT, _MIN_SUPPORT_AFTER_GAP = 0.33, 0.45
 # Fewer will do just after a good rig, as when something blocks the view, if they fit as chance matches do not.
 _MAX_UNSUPPORTED_PX = 0.3
 _MIN_NOISE_PX = 0.01
@@ -29,13 +30,18 @@ class Sweep:
     merit: float
 
     @staticmethod
-    def vetted(shot: Shot, tracks: Array, fix: Fix, in_view: int, predictable: bool) -> Sweep | None:
+    def vetted(shot: Shot, tracks: Array, fix: Fix, in_view: int, predictable: bool, twist_change: Array) -> Sweep | None:
         """From the tracks that gave a fix, of `in_view` that it expected to find. None if the fix may be chance."""
         tracks, errors_px = tracks.compress(fix.inliers), fix.errors_px[fix.inliers]
         support = len(tracks) / in_view
-        if support < _MIN_SUPPORT and not (predictable and np.median(np.hypot(*errors_px.T)) < _MAX_UNSUPPORTED_PX):
+        if not predictable and support < _MIN_SUPPORT_AFTER_GAP:
+            return None
+        if support < _MIN_SUPPORT and np.median(np.hypot(*errors_px.T)) > _MAX_UNSUPPORTED_PX:
             return None
         # Much of a track's error is the same from rig to rig, and cancels in the step. Only its change is noise.
         noise_px = max(float(np.sqrt(np.mean((errors_px - tracks["error_px"]) ** 2))), _MIN_NOISE_PX)
         tracks["error_px"] = errors_px
-        return Sweep(shot, tracks, fix.T_world_rig, noise_px**2 * fix.unit_covariance, support * len(tracks))
+        # Cameras that fired early or late were placed by the last step's twist, which is half a step old.
+        delays_s2 = np.mean([picture.delay_s**2 for picture in shot.pictures.values()])
+        covariance = noise_px**2 * fix.unit_covariance + np.diag(delays_s2 * (twist_change / 2) ** 2)
+        return Sweep(shot, tracks, fix.T_world_rig, covariance, support * len(tracks))

@@ -65,35 +65,39 @@ class Tracker:
         """Solve for the pose, look again for the missing tracks where it puts them, and solve with those too."""
         if (first := self._locate(shot, found, guess)) is None:
             return None
-        found = found.compress(first.inliers)
+        found, twist = found.compress(first.inliers), self.twist
+        if any(picture.delay_s for picture in shot.pictures.values()):
+            twist = self._twist(shot, first.T_world_rig)
+            shot = Shot.moving(shot.stamp_ns, shot.pictures, twist, len(shot.delays))
         late, sought = self._follow(without(self.tracks, found), shot, first.T_world_rig, _SOLVED_LEVELS)
         tracks = np.concatenate([found, late])
         fix = self._locate(shot, tracks, first.T_world_rig)
-        return Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot)) if fix else None
+        if fix is None:
+            return None
+        return Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot), twist - self.twist)
 
     def doubts(self, sweep: Sweep | None) -> bool:
         return not sweep or len(sweep.tracks) < _DOUBTFUL_SHARES[not self._predictable(sweep.shot)] * len(self.tracks)
 
-    def recover(self, shot: Shot, rival: Sweep | None) -> tuple[Tracker, Sweep] | None:
-        """A sweep from matched descriptors, if it beats the rival, and the copy of this tracker that it belongs to."""
-        targets = self._leading(shot, self.T_world_rig)
-        corners, cameras, pixels, ratios = match_descriptors(self._leading(self.shot, self.T_world_rig), targets)
-        richer = copy.copy(self)
+    def recover(self, shot: Shot, origin: Tracker) -> tuple[Tracker, Sweep] | None:
+        """A sweep from descriptors matched with `origin`, which is this tracker or its past; and whose sweep it is."""
+        targets = origin._leading(shot, origin.T_world_rig)
+        corners, cameras, pixels, ratios = match_descriptors(origin._leading(origin.shot, origin.T_world_rig), targets)
+        richer = copy.copy(origin)
         richer.add_keyframe(corners)
         old, new = np.split(richer.tracks["landmark"], [len(richer.tracks) - len(pixels)])
         borrow_ranges(richer.window.landmarks, old, new)
-        sightings = sighted(targets, cameras, pixels, unwarped(len(pixels)), new).take(
-            np.argsort(ratios, kind="stable")
-        )
-        if (guess := guess_pose(richer.window, sightings, shot.delays)) is None:
+        sightings = sighted(targets, cameras, pixels, unwarped(len(pixels)), new)
+        if (guess := guess_pose(richer.window, sightings.take(np.argsort(ratios, kind="stable")), shot.delays)) is None:
             return None
         sweep = richer.sweep(shot, richer._follow(richer.tracks, shot, guess, _MATCHED_LEVELS)[0], guess)
-        return (richer, sweep) if sweep and (not rival or sweep.merit > rival.merit) else None
+        richer.shot, richer.T_world_rig = self.shot, self.T_world_rig
+        return (richer, sweep) if sweep else None
 
     def advance(self, sweep: Sweep) -> None:
         """Move on to a sweep's rig."""
-        step = (self.T_world_rig.inverse() @ sweep.T_world_rig).log()
-        self.twist = step * 1e9 / (sweep.shot.stamp_ns - self.shot.stamp_ns)
+        self.twist = self._twist(sweep.shot, sweep.T_world_rig)
+        step = self.twist * (sweep.shot.stamp_ns - self.shot.stamp_ns) / 1e9
         self.slow = bool(np.linalg.norm(step * self.window.to_rad) * self.cameras.focal_px < _SLOW_PX)
         self._image_dropped = not self.shot.pictures.keys() <= sweep.shot.pictures.keys()
         self.shot, self.T_world_rig = sweep.shot, sweep.T_world_rig
@@ -129,6 +133,9 @@ class Tracker:
         shift = adjusted.T_world_newest @ self.window.T_world_newest.inverse()
         self.T_world_rig, self.window = shift @ self.T_world_rig, adjusted
         self._sources = self._sources | self._views(self.shot, self.T_world_rig)
+
+    def _twist(self, shot: Shot, T_world_rig: Pose) -> Array:
+        return (self.T_world_rig.inverse() @ T_world_rig).log() * 1e9 / (shot.stamp_ns - self.shot.stamp_ns)
 
     def _predictable(self, shot: Shot) -> bool:
         return shot.stamp_ns - self.shot.stamp_ns < _PREDICTABLE_NS

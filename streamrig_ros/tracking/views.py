@@ -22,6 +22,7 @@ _MIN_COARSE_CORRELATION = 0.6
 # Along an epipolar curve, a rival's mismatch must be this many times the best one's.
 _MIN_RIVAL_RATIO = 1.5
 _CURVE_KNOTS = 6
+_SIFT_FEATURES, _SIFT_CONTRAST = 3000, 0.015
 _SHARP_PX = 0.04
 
 
@@ -44,6 +45,15 @@ class Picture:
     def levels(self) -> list[Array]:
         """The same, packed for sampling."""
         return [patches.pack(grey) for grey in self.greys]
+
+    @cached_property
+    def described(self) -> tuple[Array, Array]:
+        """The pixels [N, 2] and descriptors [N, 128] of SIFT features. Slow, and only needed when tracking fails."""
+        sift = cv2.SIFT.create(_SIFT_FEATURES, contrastThreshold=_SIFT_CONTRAST)
+        points, descriptors = sift.detectAndCompute(self.greys[0], self.optics.usable)
+        if not points:
+            return np.empty((0, 2)), np.empty((0, 128), np.float32)
+        return np.array([point.pt for point in points]), descriptors
 
     def cut(self, pixels: Array) -> Array:
         """Fine patches around pixels [N, 2]."""
