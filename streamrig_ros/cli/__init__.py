@@ -19,6 +19,7 @@ COMMANDS = {
     "report": "compare runs in one page",
     "reproduce": "run the paper's evaluation on NCLT or KITTI-360",
     "simulate": "write a simulated recording with exact ground truth",
+    "bench": "measure accuracy and speed against targets and peers",
     "demo": "drive the real node over DDS with a simulated walk, and print its error",
 }
 

@@ -96,7 +96,12 @@ class GeometricEstimator:
         return Motion(start_ns, stamp_ns, step.T_start_end, step.covariance, step.scaled, step.correction)
 
     def _recover(self, tracker: Tracker, shot: Shot, sweep: Sweep | None) -> tuple[Tracker, Sweep | None]:
-        """Match with the last good rig, and if there is no pose at all, with earlier ones."""
+        """Try the cameras that stand by; then descriptors of the last good rig and, failing that, of earlier ones."""
+        if sweep is None and (spare := tracker.cameras.without_replaceable(shot.pictures)).keys() != shot.pictures.keys():
+            second = tracker.shoot(shot.stamp_ns, spare)
+            sweep = tracker.sweep(second, tracker.search(second), tracker.predict(second))
+            if not tracker.doubts(sweep):
+                return tracker, sweep
         for origin in [tracker] if sweep else [tracker, *self._past.near(tracker)]:
             recovered = tracker.recover(shot, origin)
             if recovered and (sweep is None or recovered[1].merit > sweep.merit):

@@ -66,6 +66,13 @@ class Cameras:
                 chosen.append(camera)
         return chosen
 
+    def without_replaceable(self, pictures: Pictures) -> Pictures:
+        """The pictures less those of the leaders whose view another camera has too."""
+        leaders = self.leaders(list(pictures))
+        followers = [camera for camera in pictures if camera not in leaders]
+        replaceable = [camera for camera in leaders if (self.overlap[camera, followers] > _COVERED_SHARE).any()]
+        return {camera: picture for camera, picture in pictures.items() if camera not in replaceable}
+
     def look(self, frame: RigFrame) -> tuple[Pictures, Pictures]:
         """The pictures that show something: those that are new, and those that repeat their camera's last."""
         fresh: Pictures = {}

@@ -57,13 +57,14 @@ class MetricPath:
         """Given the rig's poses in the map as it is now, and the covariance of the step between them."""
         sigma, T_rig_cam0 = self._scale_sigma(window), _cam0_in_rig(window)
         self._scaled = sigma < (_USELESS_SIGMA if self._scaled else _CLAIMED_SIGMA)
+        self._revise_first_scale(window)
         told, start, end = self._T_world_told, T_world_start @ T_rig_cam0, T_world_end @ T_rig_cam0
         self._position.update(end.t, self._rest_rad / window.nearness, end_ns)
         self._attitude.update(end.R, np.sqrt(2) * self._rest_rad, end_ns)
 
         measured = start.inverse() @ end
         if not self._position.still:
-            correction, step = told.inverse() @ Pose(start.R, start.t + self._rescaling(start.t, window)), measured
+            correction, step = told.inverse() @ start, measured
             self._T_world_told = end
         elif not self._attitude.still:
             correction, step = Pose(told.R.T @ start.R), Pose(measured.R)
@@ -88,11 +89,13 @@ class MetricPath:
     def _scale_sigma(self, window: LocalMap) -> float:
         return float(np.hypot(window.mounting.scale_sigma, self._size_sigma))
 
-    def _rescaling(self, position: Array, window: LocalMap) -> Array:
-        """How far a revised first scale moves a position, in the map's units."""
+    def _revise_first_scale(self, window: LocalMap) -> None:
+        """What has been told was told in metres, so a new scale moves it in the map."""
         before, now = self._first_units_per_m, window.mounting.units_per_m
-        self._first_units_per_m = now if before and self._scaled and not window.full else None
-        return position * (1 - now / before) if before and self._first_units_per_m else np.zeros(3)
+        self._first_units_per_m = None
+        if before and self._scaled and not window.full:
+            self._first_units_per_m = now
+            self._T_world_told = Pose(self._T_world_told.R, self._T_world_told.t * now / before)
 
 
 def _cam0_in_rig(window: LocalMap) -> Pose:

@@ -86,14 +86,14 @@ def reduce(
     for index in range(len(landmarks)):
         landmark, V, B = landmarks[index], factors[index], couplings[index]
         first, second = _tangents(vector(landmark["direction"]))
-        low, high = mounting, 0
+        nearness, low, high = landmark["nearness"], mounting, 0
         for n in range(starts[index], starts[index + 1]):
             keyframe, camera = sightings[n]["keyframe"], sightings[n]["camera"]
             T_world_rig, T_world_cam = T_world_rigs[keyframe], T_world_cams[keyframe, camera]
             errors, slopes, toward, baseline = observe(landmark, sightings[n], T_world_cam, bends[camera])
             squared = errors[0] ** 2 + errors[1] ** 2
             errors_px[n], weight = np.sqrt(squared), 1 / (noise_px[camera] ** 2 + squared / _ROBUST_SIGMAS**2)
-            shift = scaled(rotated(T_world_rig, vector(levers_m[camera])), -landmark["nearness"])
+            shift = scaled(rotated(T_world_rig, vector(levers_m[camera])), -nearness)
             low, high = min(low, 6 * keyframe), max(high, 6 * keyframe + 6)
             for i in range(6):
                 where[i] = 6 * keyframe + i
@@ -105,7 +105,7 @@ def reduce(
             where[count - 1] = size - 1
             for axis in range(2):
                 slope = slopes[axis]
-                row = by_pose(slope, landmark, T_world_rig) + _by_mounting(slope, toward, shift, T_world_cam)
+                row = by_pose(slope, landmark, nearness, T_world_rig) + _by_mounting(slope, toward, shift, T_world_cam)
                 for i in range(10):
                     J[axis, i] = row[i]
                 for i in range(count - 11):

@@ -50,11 +50,13 @@ class Fix:
     inliers: Array
 
 
-def locate(window: LocalMap, sightings: Array, delays: Array, guess: Pose, samples: int) -> Fix | None:
+def locate(window: LocalMap, all_sightings: Array, voters: Array, delays: Array, guess: Pose, samples: int) -> Fix | None:
     """The pose that most sightings agree on: found from `guess`, or else from up to `samples` random small sets.
 
-    The first sets come from the first sightings, so put the likeliest first.
+    Only `voters` [N] choose the motion, and the others then refine it. The first sets come from the first voters, so
+    put the likeliest first.
     """
+    sightings = all_sightings.compress(voters)
     if len(sightings) < MIN_INLIERS:
         return None
     T_rig_cams = delays @ window.mounting.placed
@@ -80,6 +82,9 @@ def locate(window: LocalMap, sightings: Array, delays: Array, guess: Pose, sampl
         if cost(rival_px) < cost(errors_px):
             T, H, errors_px = fitted(rival, sightings, _NARROWING_PX[2:])
             inliers = np.hypot(*errors_px.T) < _INLIER_PX
+    if len(sightings) < len(all_sightings):
+        T, H, errors_px = fitted(T, all_sightings, _NARROWING_PX[-2:])
+        inliers = np.hypot(*errors_px.T) < _INLIER_PX
     axes = np.kron(np.eye(2), T[:3, :3])
     covariance = axes.T @ solve(H, axes)
     if np.count_nonzero(inliers) < MIN_INLIERS or not np.isfinite(covariance).all():
@@ -104,6 +109,23 @@ def _nudge(T: Array, step: Array) -> None:
         T[j, 3] += step[j]
 
 
+@inner
+def _allow_for_range(landmark: Array, u: float, v: float, u_slope: float, v_slope: float) -> tuple:
+    """An uncertain range smears a landmark along its epipolar curve, as far as infinity, so errors that way count less.
+
+    Returns the nearness that fits best, the error that is left, and the symmetric matrix that shrank it.
+    """
+    nearness, looseness = landmark["nearness"], landmark["sigma"] / _NOISE_PX
+    a, b = u_slope * looseness, v_slope * looseness
+    best, least = nearness - looseness * (a * u + b * v) / (1 + a * a + b * b), min(nearness, 0.0)
+    if best < least:
+        return least, u + u_slope * (least - nearness), v + v_slope * (least - nearness), (1.0, 0.0, 1.0)
+    spread = np.sqrt(1 + a * a + b * b)
+    relief = 1 / (spread * (1 + spread))
+    uu, uv, vv = 1 - relief * a * a, -relief * a * b, 1 - relief * b * b
+    return best, uu * u + uv * v, uv * u + vv * v, (uu, uv, vv)
+
+
 @kernel(LANDMARKS, SIGHTINGS, f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8[::1])
 def fit(
     landmarks: Array, sightings: Array, T_rig_cams: Array, bends: Array, T: Array, scales_px: Array
@@ -120,21 +142,16 @@ def fit(
             step[i] = 0
             for j in range(6):
                 H[i, j] = 1e-6 if i == j else 0
-        scale_px, squared_nearness = scales_px[min(iteration, len(scales_px) - 1)], 0.0
+        scale_px, squared_nearness = scales_px[iteration] if iteration < len(scales_px) else _NOISE_PX, 0.0
         for n in range(len(sightings)):
             landmark, camera = landmarks[sightings[n]["landmark"]], sightings[n]["camera"]
             (u, v), (du, dv), toward, baseline = observe(landmark, sightings[n], T_world_cams[camera], bends[camera])
-            # An uncertain range smears the landmark along its epipolar curve, and errors that way count for less.
-            a, b = dot(du, baseline) * landmark["sigma"] / _NOISE_PX, dot(dv, baseline) * landmark["sigma"] / _NOISE_PX
-            spread = np.sqrt(1 + a * a + b * b)
-            relief = 1 / (spread * (1 + spread))
-            uu, uv, vv = 1 - relief * a * a, -relief * a * b, 1 - relief * b * b
-            u, v = uu * u + uv * v, uv * u + vv * v
+            nearness, u, v, (uu, uv, vv) = _allow_for_range(landmark, u, v, dot(du, baseline), dot(dv, baseline))
             errors_px[n, 0], errors_px[n, 1] = u, v
             weight = 1 / (1 + (u * u + v * v) / scale_px**2)
             squared_nearness += landmark["nearness"] ** 2 / dot(toward, toward) / len(sightings)
-            Ju = by_pose(plus(plus(du, uu - 1, du), uv, dv), landmark, T)
-            Jv = by_pose(plus(plus(dv, vv - 1, dv), uv, du), landmark, T)
+            Ju = by_pose(plus(plus(du, uu - 1, du), uv, dv), landmark, nearness, T)
+            Jv = by_pose(plus(plus(dv, vv - 1, dv), uv, du), landmark, nearness, T)
             for i in range(6):
                 step[i] -= weight * (Ju[i] * u + Jv[i] * v)
                 for j in range(6):

@@ -67,8 +67,7 @@ def observe(landmark: Array, sighting: Array, T_world_cam: Array, bend: Array) -
 
 
 @inner
-def by_pose(slope: Vector, landmark: Array, T_world_rig: Array) -> tuple[float, ...]:
+def by_pose(slope: Vector, landmark: Array, nearness: float, T_world_rig: Array) -> tuple[float, ...]:
     """An error's derivative by a shift of the rig and a turn about its origin, both along the world's axes."""
     baseline = plus(vector(landmark["origin"]), -1.0, column(T_world_rig, 3))
-    toward = plus(vector(landmark["direction"]), landmark["nearness"], baseline)
-    return scaled(slope, -landmark["nearness"]) + cross(slope, toward)
+    return scaled(slope, -nearness) + cross(slope, plus(vector(landmark["direction"]), nearness, baseline))

@@ -23,7 +23,7 @@ from streamrig_ros.tracking.views import Pictures, Shot, Views, unwarped
 _FIRST_NEARNESS = 0.2
 # Coarse levels in a search from a predicted pose, a matched one and a solved one. Each doubles the reach, from 6 px.
 _PREDICTED_LEVELS, _MATCHED_LEVELS, _SOLVED_LEVELS = 4, 2, 1
-_SAMPLES = 60
+_SAMPLES, _QUORUM = 60, 50
 # A keyframe is due when this share of the last one's tracks is left, or the rig's path spans this parallax.
 _KEYFRAME_SURVIVAL, _KEYFRAME_PARALLAX_RAD = 0.7, 0.06
 # A prediction is trusted this far ahead. Below these shares of tracks found, within that time and beyond it,
@@ -141,7 +141,9 @@ class Tracker:
         return shot.stamp_ns - self.shot.stamp_ns < _PREDICTABLE_NS
 
     def _locate(self, shot: Shot, tracks: Array, guess: Pose) -> Fix | None:
-        return locate(self.window, sightings_of(tracks, self._views(shot, guess)), shot.delays, guess, _SAMPLES)
+        # New tracks may all lie on one moving object, so they have no vote while there are enough others.
+        voters = tracks["proven"] | (np.count_nonzero(tracks["proven"]) < _QUORUM)
+        return locate(self.window, sightings_of(tracks, self._views(shot, guess)), voters, shot.delays, guess, _SAMPLES)
 
     def _follow(self, tracks: Array, shot: Shot, T_world_rig: Pose, levels: int) -> tuple[Array, int]:
         return follow(tracks, self.window.landmarks, self._sources, self._leading(shot, T_world_rig), levels)

@@ -9,6 +9,7 @@ from streamrig_ros.tracking.sightings import SIGHTING, bearings
 from streamrig_ros.tracking.views import FINE_SIDE, View, Views, approach, carry, settle
 
 # A track is always aligned with the same `patch`, through its `warp`, so that errors do not add up from rig to rig.
+# It is `proven` once it has agreed with a pose, and `error_px` is by how much it missed the last.
 TRACK = np.dtype(
     [
         ("landmark", "i8"),
@@ -17,9 +18,11 @@ TRACK = np.dtype(
         ("warp", "f8", (2, 2)),
         ("correlation", "f8"),
         ("weight", "f8", (2, 2)),
+        ("proven", "?"),
         ("error_px", "f8", 2),
         ("patch", "f4", (FINE_SIDE, FINE_SIDE)),
-    ]
+    ],
+    align=True,
 )
 # A patch is cut afresh once it has been stretched by this factor, or its correlation has fallen this low.
 _MAX_STRETCH, _WORN_CORRELATION = 1.4, 0.9

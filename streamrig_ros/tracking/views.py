@@ -19,8 +19,8 @@ _MIN_LEVEL_SIDE = 20
 _MIN_CORRELATION = 0.8
 # A coarse level that fits worse has been misled by an occlusion, and leaves the guess to the next.
 _MIN_COARSE_CORRELATION = 0.6
-# Along an epipolar curve, a rival's mismatch must be this many times the best one's.
-_MIN_RIVAL_RATIO = 1.5
+# Along an epipolar curve, a rival's mismatch must be this many times the best one's, and this much more.
+_MIN_RIVAL_RATIO, _MIN_RIVAL_MARGIN = 1.5, 0.02
 _CURVE_KNOTS = 6
 _SIFT_FEATURES, _SIFT_CONTRAST = 3000, 0.015
 _SHARP_PX = 0.04
@@ -142,9 +142,8 @@ def match(source: View, target: View, pixels: Array, farthest: Array, nearest: A
     warps = carry(source, target, pixels, farthest)[1]
     wanted = patches.cut(source.picture.levels[1], pixels / 2, _inverted(warps), _COARSE_SIDE)
     best = patches.search(wanted, target.picture.levels[1], curves / 2)
-    clear = np.flatnonzero(
-        (best[:, 2] > _MIN_COARSE_CORRELATION) & (1 - best[:, 3] > _MIN_RIVAL_RATIO * (1 - best[:, 2]))
-    )
+    unrivalled = 1 - best[:, 3] > _MIN_RIVAL_RATIO * (1 - best[:, 2]) + _MIN_RIVAL_MARGIN
+    clear = np.flatnonzero((best[:, 2] > _MIN_COARSE_CORRELATION) & unrivalled)
     there = approach(source.picture, target.picture, pixels[clear], 2 * best[clear, :2], warps[clear], 1)
     correlations, weights = settle(source.picture.cut(pixels[clear]), target.picture, there, warps[clear])
     found = correlations > 0

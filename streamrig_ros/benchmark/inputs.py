@@ -1,0 +1,42 @@
+"""What the user gives the benchmarks to run on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from streamrig_ros.benchmark.trial import Clip
+from streamrig_ros.errors import InputError
+from streamrig_ros.recordings.folder import Folder
+
+_MAX_TRUTH_GAP_NS = 500_000_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`orbslam3` is a Python that has pyorbslam3. Simulated walk n has seed n, in world n."""
+
+    recordings: Sequence[Path] = ()
+    orbslam3: Path | None = None
+    repeats: int = 3
+    seeds: int = 10
+    seconds: float = 60.0
+
+    def stereo_clips(self) -> Iterator[tuple[str, Clip]]:
+        """Each recording's name, and its cameras 0 and 1."""
+        for path in self.recordings:
+            yield path.resolve().name, read_clip(Folder(path, cameras=(0, 1)))
+
+
+def read_clip(folder: Folder) -> Clip:
+    """The rigs that have truth, decoded into memory."""
+    truth = folder.truth()
+    known = [
+        (frame, pose) for frame in folder.frames() if truth and (pose := truth.at(frame.stamp_ns, _MAX_TRUTH_GAP_NS))
+    ]
+    if len(known) < 2:
+        raise InputError(f"{folder.path}: has no groundtruth.tum that covers its images. A benchmark needs one.")
+    return Clip([frame for frame, _ in known], np.array([pose.matrix for _, pose in known]))

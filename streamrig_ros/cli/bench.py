@@ -1,0 +1,64 @@
+"""`streamrig bench`"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from streamrig_ros.benchmark import BENCHMARKS
+from streamrig_ros.benchmark.figures import Figure, document, machine, table
+from streamrig_ros.benchmark.inputs import Inputs
+from streamrig_ros.errors import InputError
+from streamrig_ros.files import replacing
+from streamrig_ros.recordings.folder import Folder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    listed = "; ".join(f"{name}: {summary}" for name, summary in BENCHMARKS.items())
+    parser.add_argument("names", nargs="*", metavar="BENCHMARK", help=f"{listed} (default: all)")
+    parser.add_argument(
+        "--recording", action="append", default=[], type=Path, metavar="DIR", help="a folder with truth; repeatable"
+    )
+    parser.add_argument("--orbslam3", metavar="PYTHON", help="a Python that has pyorbslam3, to run that peer")
+    parser.add_argument("--repeats", type=int, default=Inputs.repeats, metavar="N", help="runs behind each median")
+    parser.add_argument("--seeds", type=int, default=Inputs.seeds, metavar="N", help="simulated walks, and thinnings")
+    parser.add_argument("--seconds", type=float, default=Inputs.seconds, metavar="S", help="a simulated walk's length")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+
+
+def main(args: argparse.Namespace) -> None:
+    inputs = _checked(args)
+    results: dict[str, list[Figure]] = {}
+    for name in args.names or BENCHMARKS:
+        results[name] = []
+        for figure in import_module(f"streamrig_ros.benchmark.{name}").measure(inputs):
+            print(f"{name}: {figure.input}: {figure.quantity}: {figure.value:.3g}", file=sys.stderr)
+            results[name].append(figure)
+        if not results[name]:
+            print(f"{name}: nothing to measure. Give --recording, of a rig that suits it.", file=sys.stderr)
+    print(table(results))
+    print("\n" + ", ".join(f"{key} {value}" for key, value in machine().items()))
+    if args.json:
+        with replacing(args.json) as temporary:
+            temporary.write_text(json.dumps(document(results), indent=2) + "\n")
+
+
+def _checked(args: argparse.Namespace) -> Inputs:
+    """A run is long, so whatever can be found wrong is found first."""
+    if unknown := [name for name in args.names if name not in BENCHMARKS]:
+        raise InputError(f"there is no benchmark '{unknown[0]}'. Choose from {', '.join(BENCHMARKS)}.")
+    if min(args.repeats, args.seeds) < 1 or not args.seconds >= 1:
+        raise InputError("--repeats, --seeds and --seconds must each be at least 1.")
+    if args.json and (args.json.is_dir() or not args.json.parent.is_dir()):
+        raise InputError(f"{args.json}: cannot be written. Name a file in a folder that exists.")
+    python = args.orbslam3 and shutil.which(args.orbslam3)
+    if args.orbslam3 and not python:
+        raise InputError(f"{args.orbslam3}: no such program. Give the python of an environment that has pyorbslam3.")
+    for path in args.recording:
+        Folder(path, cameras=(0, 1))
+    # Not resolved: a virtual environment's python is a link, and knows its packages by the link's own place.
+    return Inputs(args.recording, Path(python).absolute() if python else None, args.repeats, args.seeds, args.seconds)

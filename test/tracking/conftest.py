@@ -1,0 +1,33 @@
+from contextlib import closing
+from functools import cache
+
+import pytest
+from tracking.scenery import with_cameras
+
+from streamrig_ros.benchmark.trial import Clip
+from streamrig_ros.estimators.geometric import GeometricEstimator
+from streamrig_ros.simulation import Simulation
+
+
+@pytest.fixture(scope="session")
+def walk():
+    """Simulated clips, each rendered once."""
+
+    @cache
+    def rendered(rig, seconds, world=200, seed=2, **settings):
+        simulation = Simulation(rig, world=world, seed=seed, seconds=seconds, **settings)
+        return Clip(list(simulation.frames()), simulation.truth.matrices)
+
+    return rendered
+
+
+@pytest.fixture
+def estimator():
+    with closing(GeometricEstimator(realtime=False)) as estimator:
+        yield estimator
+
+
+@pytest.fixture(scope="session")
+def stereo(walk):
+    """Two and a half seconds of the humanoid's stereo pair, at 20 Hz."""
+    return with_cameras(walk("humanoid", 5).picked(range(50)), [0, 1])

@@ -1,0 +1,109 @@
+"""Missing and spoilt images, gaps, and masks."""
+
+import cv2
+import numpy as np
+import pytest
+from tracking.scenery import edited, error, error_share, with_cameras
+
+from streamrig_ros.benchmark.trial import Clip, run_trial
+from streamrig_ros.config import Config
+from streamrig_ros.errors import InputError
+from streamrig_ros.estimators import create_estimator
+from streamrig_ros.odometry import Odometry
+from streamrig_ros.state import Health
+
+
+def spoilt(clip, kind, cameras, indices):
+    random = np.random.default_rng(0)
+
+    def change(index, camera, pixels):
+        if camera not in cameras or index not in indices:
+            return pixels
+        return {
+            "missing": None,
+            "black": np.zeros_like(pixels),
+            "saturated": np.full_like(pixels, 255),
+            "not finite": np.where(pixels > 128, np.inf, np.nan),
+            "noise": random.integers(0, 256, pixels.shape, np.uint8),
+            "frozen": clip.frames[max(indices[0] - 1, 0)].images[camera].pixels,
+        }[kind]
+
+    return edited(clip, change)
+
+
+KINDS = ["missing", "black", "saturated", "not finite", "noise", "frozen"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_bad_images_are_reported_and_the_motion_is_found_again_after_them(stereo, kind):
+    trial = run_trial(spoilt(stereo, kind, [0, 1], range(15, 27)))
+    assert all(state.health is Health.LOST and state.problem for state in trial.states[15:27])
+    assert trial.tracked[27:].all() and error_share(trial) < 0.01
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_run_may_start_on_bad_images(stereo, kind):
+    trial = run_trial(spoilt(stereo, kind, [0, 1], range(5)))
+    assert np.abs(trial.poses[:5, :3, 3]).max() == 0 and error_share(trial, 7) < 0.01
+
+
+@pytest.mark.parametrize("camera", [0, 1])
+@pytest.mark.parametrize("kind", ["missing", "black", "frozen", "noise"])
+def test_one_of_a_stereo_pair_may_fail_for_two_seconds(stereo, kind, camera):
+    trial = run_trial(spoilt(stereo, kind, [camera], range(5, 45)))
+    assert trial.tracked.all() and error_share(trial) < 0.01
+
+
+def test_scale_comes_with_a_partner_that_starts_late(stereo):
+    trial = run_trial(spoilt(stereo, "missing", [1], range(15)))
+    assert not trial.tracked[3:15].any() and trial.tracked[25:].all() and error_share(trial, 25) < 0.02
+
+
+def test_a_gap_of_metres_and_tens_of_degrees_is_bridged_from_the_last_good_stamp(walk, estimator):
+    clip = walk("humanoid", 5).picked([*range(20), *range(70, 80)])
+    trial = run_trial(clip)
+    assert trial.tracked.all() and error(trial, 19, 20).near(error(trial, 0, 0), 0.03, 0.2)
+    motions = [estimator.step(frame)[0] for frame in clip.frames[18:21]]
+    assert motions[-1].start_ns == clip.frames[19].stamp_ns
+    assert motions[-1].T_start_end.distance_m > 1.5 and motions[-1].T_start_end.angle_deg > 30
+
+
+def test_a_gap_to_another_place_is_a_break_and_no_measurement(walk, stereo):
+    elsewhere = with_cameras(walk("humanoid", 1, world=201), [0, 1])
+    frames = [
+        type(frame)(late.stamp_ns, tuple(type(i)(late.stamp_ns, i.pixels) for i in frame.images), late.rig)
+        for frame, late in zip(elsewhere.frames, stereo.frames[30:], strict=False)
+    ]
+    trial = run_trial(Clip(stereo.frames[:10] + frames, stereo.truth))
+    assert "afresh" in trial.states[10].problem and trial.tracked[11:].all()
+
+
+def test_a_mask_hides_a_part_of_the_robot_that_would_hold_the_pose_still(stereo, tmp_path):
+    body = np.tile(stereo.frames[-1].images[0].pixels[::-3, ::3], (3, 3, 1)[: stereo.frames[0].images[0].pixels.ndim])
+    clip = edited(stereo, lambda _, __, pixels: np.concatenate([pixels[:100], body[100:, :448]]))
+    mask = np.zeros((72, 112), np.uint8)
+    mask[:25] = 255
+    cv2.imwrite(str(tmp_path / "mask.png"), mask)
+    config = Config(masks=f"{tmp_path}/mask.png,none")
+    odometry = Odometry(create_estimator(config, realtime=False), config)
+    *_, last = map(odometry.track, clip.frames)
+    travelled_m = np.linalg.norm(clip.truth[-1, :3, 3] - clip.truth[0, :3, 3])
+    assert error_share(run_trial(clip)) > 0.5
+    assert last.T_odom_base.distance_m == pytest.approx(travelled_m, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("masks", "message"),
+    [
+        ("absent.png,none", "absent.png: No such file"),
+        ("black.png,none", "all black"),
+        ("square.png,none", "is 9x9, and its images are 448x288"),
+        ("none", "1 entries for 2 cameras"),
+    ],
+)
+def test_a_bad_mask_is_refused_with_the_reason(stereo, tmp_path, monkeypatch, masks, message):
+    monkeypatch.chdir(tmp_path)
+    cv2.imwrite("black.png", np.zeros((288, 448), np.uint8))
+    cv2.imwrite("square.png", np.ones((9, 9), np.uint8))
+    with pytest.raises(InputError, match=message):
+        create_estimator(Config(masks=masks), realtime=False).step(stereo.frames[0])
