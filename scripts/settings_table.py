@@ -1,8 +1,6 @@
 """Prints docs/settings.md."""
 
-from dataclasses import fields
-
-from streamrig_ros.config import Config, describe
+from streamrig_ros.config import SETTINGS, describe
 
 print("""# Settings
 
@@ -11,6 +9,6 @@ Each is a ROS parameter, a launch argument, a key in a `--config` file and a `--
 
 | setting | default | accepts | meaning |
 | --- | --- | --- | --- |""")
-for setting in fields(Config):
+for name, setting in SETTINGS.items():
     default = "" if setting.default in ("", ()) else f"`{str(setting.default).lower()}`"
-    print(f"| `{setting.name}` | {default} | {describe(setting)} | {setting.metadata['doc']} |")
+    print(f"| `{name}` | {default} | {describe(setting)} | {setting.metadata['doc']} |")

@@ -50,8 +50,12 @@ class Config:
 
     # Estimation
     estimator: str = _setting(
-        "auto", "`auto`: `streamrig` with a model, `geometric` without.", choices=("auto", "geometric", "streamrig")
+        "auto",
+        "`auto`: `geometric` without a model, `hybrid` with `demo` or a folder, `gct` with `lingbot-map`, "
+        "and `streamrig` with any other.",
+        choices=("auto", "geometric", "streamrig", "hybrid", "gct"),
     )
+    prior_topic: str = _setting("", "`nav_msgs/Odometry` from wheels or legs, which gives scale and bridges darkness.")
     masks: Names = _setting(
         (), "`geometric`: for each camera, an image that is black where it must not look, or `none`."
     )
@@ -61,8 +65,10 @@ class Config:
     threads: int = _setting(0, "Cap on the threads of OpenCV, BLAS and torch. 0: no cap.", within=(0, 1024))
 
     # The network
-    model: str = _setting("", "`nclt`, `kitti360`, or the path of a back-end `.pth` file.")
-    frontend: str = _setting("facebook/map-anything-v1", "A Hugging Face name, a folder or a weights file.")
+    model: str = _setting("", "`nclt`, `kitti360`, `demo`, `lingbot-map`, a model folder or a weights file.")
+    frontend: str = _setting(
+        "", "A Hugging Face name, a folder or a weights file. Empty: the one that the model needs."
+    )
     protocol: str = _setting(
         "live", "`paper` repeats the authors' evaluation; `live` suits a robot.", choices=("live", "paper")
     )
@@ -75,6 +81,9 @@ class Config:
         "Of the matrix products. `auto`: 16 bits where the hardware has them, but float32 for `paper` on a CPU.",
         choices=("auto", "float32", "bfloat16", "float16"),
     )
+    gct_width: int = _setting(0, "Images are resized to this many pixels across. 0: the model's.", within=(0, 2072))
+    gct_anchors: int = _setting(0, "Frames in the anchor context. 0: the model's.", within=(0, 64))
+    gct_window: int = _setting(0, "Recent frames that are kept whole. 0: as memory allows.", within=(0, 1024))
 
     # The node
     autostart: bool = _setting(True, "Configure and activate without a lifecycle manager.")
@@ -86,14 +95,16 @@ class Config:
     )
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+        for name, value in self.as_mapping().items():
+            object.__setattr__(self, SETTINGS[name].name, _checked(name, value))
         for name in ("base_frame", "odom_frame"):  # tf2 refuses the leading slash that ROS 1 allowed.
             object.__setattr__(self, name, getattr(self, name).lstrip("/"))
         if self.block_rigs == 1:
             raise InputError("block_rigs: a block holds its anchor and at least one more rig. Set 2 or more.")
-        if self.estimator == "streamrig" and not self.model:
-            raise InputError("estimator streamrig needs a model. Set model to nclt, kitti360 or a .pth file.")
+        if self.estimator in ("streamrig", "hybrid") and not self.model:
+            raise InputError(f"estimator {self.estimator} needs a model. Set model to a name, a folder or a .pth file.")
+        if self.protocol == "paper" and (self.estimator == "hybrid" or (self.uses_network and self.prior_topic)):
+            raise InputError("protocol=paper gives the network's poses untouched. Use protocol=live to fuse them.")
         if len(set(self.image_topics)) < len(self.image_topics):
             raise InputError("image_topics names a topic twice. Give each camera's topic once.")
         for name in ("camera_info_topics", "camera_frames"):
@@ -105,8 +116,20 @@ class Config:
             raise InputError("odom_frame is empty or the same as base_frame. Give it a name of its own.")
 
     @property
+    def chosen_estimator(self) -> str:
+        if self.estimator != "auto":
+            return self.estimator
+        if not self.model:
+            return "geometric"
+        if self.model.lower() == "lingbot-map":
+            return "gct"
+        # Only a model that `streamrig train` wrote has measured errors to fuse by.
+        ours = self.model.lower() == "demo" or Path(self.model).expanduser().is_dir()
+        return "hybrid" if ours and self.protocol == "live" else "streamrig"
+
+    @property
     def uses_network(self) -> bool:
-        return self.estimator == "streamrig" or (self.estimator == "auto" and bool(self.model))
+        return self.chosen_estimator != "geometric"
 
     @property
     def verbatim(self) -> bool:
@@ -115,14 +138,29 @@ class Config:
 
     @staticmethod
     def from_mapping(values: Mapping[str, Any]) -> Config:
-        names = [setting.name for setting in fields(Config)]
+        names = list(SETTINGS)
         values = {name: value for name, value in values.items() if name != "use_sim_time"}  # which is ROS's own
         for name in values:
             if name not in names:
                 close = difflib.get_close_matches(str(name), names, n=1)
                 fix = f"Did you mean '{close[0]}'?" if close else f"The settings are: {', '.join(names)}."
                 raise InputError(f"unknown setting '{name}'. {fix}")
-        return Config(**values)
+        return Config(**{SETTINGS[name].name: value for name, value in values.items()})
+
+    def as_mapping(self) -> dict[str, Any]:
+        return {name: getattr(self, setting.name) for name, setting in SETTINGS.items()}
+
+
+SETTINGS = {setting.name.replace("gct_", "gct."): setting for setting in fields(Config)}
+"""By the names that users give them."""
+
+
+def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A ROS parameter file may nest `gct.width` as `gct: {width: ...}`."""
+    flat = dict(values)
+    if isinstance(flat.get("gct"), dict):
+        flat |= {f"gct.{name}": value for name, value in flat.pop("gct").items()}
+    return flat
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -134,8 +172,8 @@ def read_settings(path: Path) -> dict[str, Any]:
             raise InputError(
                 f"{path}: has no parameters for the node `streamrig`. Put them under `streamrig` or `/**`."
             )
-        values = {key: value for name in ours for key, value in nodes[name].items()}
-    return values
+        values = {key: value for name in ours for key, value in _flat(nodes[name]).items()}
+    return _flat(values)
 
 
 def _nodes(tree: dict[Any, Any], depth: int = 4) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -156,7 +194,8 @@ def describe(setting: Field[Any]) -> str:
     return {bool: "true or false", str: "text", tuple: "a list of names"}[type(setting.default)]
 
 
-def _checked(setting: Field[Any], given: Any) -> Any:
+def _checked(name: str, given: Any) -> Any:
+    setting = SETTINGS[name]
     try:
         value = _converted(type(setting.default), given)
         choices, within = setting.metadata["choices"], setting.metadata["within"]
@@ -167,7 +206,7 @@ def _checked(setting: Field[Any], given: Any) -> Any:
     except (ValueError, TypeError, yaml.YAMLError):
         pass
     shown = repr(given) if isinstance(given, (str, int, float)) else f"this {type(given).__name__}"
-    raise InputError(f"{setting.name} cannot be {shown}. Give {describe(setting)}.")
+    raise InputError(f"{name} cannot be {shown}. Give {describe(setting)}.")
 
 
 def _converted(kind: type, value: Any) -> Any:

@@ -67,7 +67,7 @@ class State:
         seconds, adjoint = (motion.end_ns - motion.start_ns) / 1e9, T_base_cam0.adjoint()
         correction = start.T_base_cam0 @ motion.correction @ start.T_base_cam0.inverse()
         step = start.T_base_cam0 @ motion.T_start_end @ T_base_cam0.inverse()
-        covariance, age_ns = adjoint @ motion.covariance @ adjoint.T, 0
+        covariance, age_ns = adjoint @ motion.whole_covariance @ adjoint.T, 0
         if not translate:
             coasted = start.at(motion.end_ns)
             correction = Pose(correction.R)

@@ -12,8 +12,6 @@ from streamrig_ros.benchmark.trial import Clip
 from streamrig_ros.errors import InputError
 from streamrig_ros.recordings.folder import Folder
 
-_MAX_TRUTH_GAP_NS = 500_000_000
-
 
 @dataclass(frozen=True)
 class Inputs:
@@ -34,9 +32,7 @@ class Inputs:
 def read_clip(folder: Folder) -> Clip:
     """The rigs that have truth, decoded into memory."""
     truth = folder.truth()
-    known = [
-        (frame, pose) for frame in folder.frames() if truth and (pose := truth.at(frame.stamp_ns, _MAX_TRUTH_GAP_NS))
-    ]
+    known = [(frame, pose) for frame in folder.frames() if truth and (pose := truth.at(frame.stamp_ns))]
     if len(known) < 2:
         raise InputError(f"{folder.path}: has no groundtruth.tum that covers its images. A benchmark needs one.")
     return Clip([frame for frame, _ in known], np.array([pose.matrix for _, pose in known]))

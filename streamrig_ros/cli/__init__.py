@@ -20,6 +20,8 @@ COMMANDS = {
     "reproduce": "run the paper's evaluation on NCLT or KITTI-360",
     "simulate": "write a simulated recording with exact ground truth",
     "bench": "measure accuracy and speed against targets and peers",
+    "train": "train a model for your own rig",
+    "prepare": "download, compile and time a configuration, so that a robot starts offline",
     "demo": "drive the real node over DDS with a simulated walk, and print its error",
 }
 
@@ -39,9 +41,16 @@ def exit_code(program: Callable[[], None]) -> int:
         where = f"{error.filename}: " if error.filename else ""
         print(f"streamrig: error: {where}{error.strerror or error}. Check the path and its disk.", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemError) as error:
+        if not _interrupted(error):
+            raise
         return 130
     return 0
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Ctrl-C that lands while a numba kernel builds its result comes out as the cause of a SystemError."""
+    return isinstance(error, KeyboardInterrupt) or (error is not None and _interrupted(error.__cause__))
 
 
 def _dispatch(argv: Sequence[str]) -> None:

@@ -24,7 +24,7 @@ def add_recording(parser: argparse.ArgumentParser) -> None:
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="M", help="nclt, kitti360 or a back-end .pth file")
+    parser.add_argument("--model", metavar="M", help="nclt, kitti360, demo, lingbot-map, a folder or a weights file")
     parser.add_argument("--frontend", metavar="F", help="a Hugging Face name, a folder or a weights file")
 
 

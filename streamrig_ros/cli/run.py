@@ -17,7 +17,7 @@ from streamrig_ros.recordings.runner import run_recording
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recording(parser)
     parser.add_argument("-o", "--out", type=Path, required=True, help="the folder for the trajectory and the report")
-    parser.add_argument("--estimator", metavar="E", help="geometric or streamrig (default: streamrig, given a model)")
+    parser.add_argument("--estimator", metavar="E", help="geometric, streamrig, hybrid or gct (default: by the model)")
     add_network(parser)
     parser.add_argument("--truth", default="", metavar="T", help="a trajectory file, or a topic of the bag")
 

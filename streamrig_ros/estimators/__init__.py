@@ -10,6 +10,10 @@ def create_estimator(config: Config, *, realtime: bool, cameras: int = 0) -> Est
     `cameras`, where it is known, lets a model for another count be refused before anything large is fetched.
     """
     # Imported here, so that a geometric run never loads torch, nor a network run numba.
+    if config.chosen_estimator == "gct":
+        from streamrig_ros.estimators.gct import create_gct
+
+        return create_gct(config, cameras)
     if config.uses_network:
         from streamrig_ros.estimators.streamrig import create_streamrig
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
+
 from streamrig_ros.arrays import Array
+from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 
@@ -17,6 +21,9 @@ class Motion:
     The new pose is `old @ correction @ T_start_end`: `correction` revises the pose at `start_ns`, and never enters
     the twist. `covariance` [6, 6] is that of x in `T_start_end @ exp(x)`. Without `scaled`, the translation is in
     unknown units. A motion whose stamps are equal says that tracking starts here.
+
+    An estimator that works in a unit of its own has multiplied all lengths by `metres_per_unit`. That factor's
+    relative error, `scale_sigma`, is shared by many motions, and so is not in `covariance`.
     """
 
     start_ns: int
@@ -25,6 +32,38 @@ class Motion:
     covariance: Array
     scaled: bool = True
     correction: Pose = field(default_factory=Pose)
+    metres_per_unit: float = 1.0
+    scale_sigma: float = 0.0
+
+    @property
+    def whole_covariance(self) -> Array:
+        """With the scale's error."""
+        along = np.r_[self.T_start_end.R.T @ self.T_start_end.t, np.zeros(3)]
+        return self.covariance + np.outer(along, along) * min(self.scale_sigma, 1.0) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class DepthImage:
+    """`z` [H, W] is along the optical axis, and NaN where it is not trusted. `colours` is RGB uint8 [H, W, 3]."""
+
+    stamp_ns: int
+    camera: int
+    lens: Lens
+    z: Array
+    colours: Array
+    T_cam0_cam: Pose
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """What an estimator sees. Places are in cam0 at the end of its last motion, and lengths in that motion's units.
+
+    `tracks` has pixels [N, 2] of the last rig's images, by camera. `depths` are those that the last step gave.
+    """
+
+    tracks: dict[int, Array] = field(default_factory=dict)
+    landmarks: Array = field(default_factory=lambda: np.empty((0, 3)))
+    depths: Sequence[DepthImage] = ()
 
 
 class Estimator(Protocol):
@@ -36,8 +75,15 @@ class Estimator(Protocol):
     late_results: int
     """How often slow work missed the rig that it was due at."""
 
+    @property
+    def busy(self) -> bool:
+        """Whether slow work that is due at the next rig is still running."""
+
     def step(self, frame: RigFrame) -> list[Motion]:
         """Stamps increase between restarts. Each motion starts where the last ended, or later after a loss."""
+
+    def scene(self) -> Scene:
+        """For display and mapping. Nothing is computed for it until it is asked for."""
 
     def restart(self) -> None:
         """Forget all earlier rigs."""

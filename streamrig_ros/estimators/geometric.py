@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
+from streamrig_ros.estimators.base import Motion, Scene
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.tracking.adjustment import adjust
@@ -44,6 +44,10 @@ class GeometricEstimator:
         self._past = Past()
         self._hopeful_ns = 0  # the last rig that was tracked, or that had no image to blame the map for
 
+    @property
+    def busy(self) -> bool:
+        return self._adjusting is not None and not self._adjusting.done()
+
     def step(self, frame: RigFrame) -> list[Motion]:
         if self._cameras is None or self._cameras.rig is not frame.rig:
             self._cameras = Cameras(frame.rig, self._masks)
@@ -62,6 +66,12 @@ class GeometricEstimator:
             self.problem = _LOST
             return []
         return self._begin(self._cameras, frame.stamp_ns, pictures)
+
+    def scene(self) -> Scene:
+        if self._run is None or self.problem:
+            return Scene()
+        tracker, path = self._run
+        return Scene(tracker.pixels(), tracker.points() * path.metres_per_unit(tracker.window))
 
     def restart(self) -> None:
         self._run = self._adjusting = None
@@ -93,11 +103,14 @@ class GeometricEstimator:
         if self._adjusting is None and tracker.needs_keyframe():
             tracker.add_keyframe()
             self._submit(tracker)
-        return Motion(start_ns, stamp_ns, step.T_start_end, step.covariance, step.scaled, step.correction)
+        return Motion(start_ns, stamp_ns, **vars(step))
 
     def _recover(self, tracker: Tracker, shot: Shot, sweep: Sweep | None) -> tuple[Tracker, Sweep | None]:
         """Try the cameras that stand by; then descriptors of the last good rig and, failing that, of earlier ones."""
-        if sweep is None and (spare := tracker.cameras.without_replaceable(shot.pictures)).keys() != shot.pictures.keys():
+        if (
+            sweep is None
+            and (spare := tracker.cameras.without_replaceable(shot.pictures)).keys() != shot.pictures.keys()
+        ):
             second = tracker.shoot(shot.stamp_ns, spare)
             sweep = tracker.sweep(second, tracker.search(second), tracker.predict(second))
             if not tracker.doubts(sweep):

@@ -53,12 +53,16 @@ class StampedImage:
 
 @dataclass(frozen=True, eq=False)
 class RigFrame:
-    """What the cameras saw at one instant. A camera that missed it has None."""
+    """What the cameras saw at one instant. A camera that missed it has None.
+
+    `T_prior_base` is where other odometry, from wheels or legs, put the base at this stamp, in a frame of its own.
+    """
 
     stamp_ns: int
     images: tuple[StampedImage | None, ...]
     rig: Rig
     T_base_cam0: Pose = field(default_factory=Pose)
+    T_prior_base: Pose | None = None
 
 
 def check_camera_count(count: int) -> None:

@@ -6,7 +6,6 @@ import json
 import logging
 import time
 from contextlib import ExitStack, closing
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -47,7 +46,7 @@ def run_recording(recording: Recording, config: Config, out: Path, truth: Trajec
         _log.warning("Not scored: %s", error)
         truth = None
     details = journal.details(truth) | {"input": recording.path.name, "base_frame": recording.base_frame}
-    run = Run(out.absolute().name, metrics | {"settings": asdict(config)}, details)
+    run = Run(out.absolute().name, metrics | {"settings": config.as_mapping()}, details)
     texts = {
         "metrics.json": json.dumps(run.metrics, indent=2),
         "details.json": json.dumps(details),
@@ -70,7 +69,7 @@ def _track(recording: Recording, odometry: Odometry, journal: Journal, file: Tex
             wall_s += (took_s := time.perf_counter() - start_s)
             if state:
                 file.write(tum_line(state.stamp_ns, state.T_odom_base))
-                journal.add(frame, state, 1e3 * took_s)
+                journal.add(frame, state, 1e3 * took_s, odometry.estimator.scene)
     rigs = len(journal.trajectory.poses)
     return {
         "format": FORMAT,

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import base64
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import cv2
 import numpy as np
 
 from streamrig_ros.arrays import Array
+from streamrig_ros.estimators.base import Scene
 from streamrig_ros.evaluation.metrics import aligned, drift, drift_lengths, paired
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.report.mosaic import mosaic
 from streamrig_ros.report.rig_view import rig_from_above
 from streamrig_ros.state import Health, State
 
@@ -20,7 +23,6 @@ _log = logging.getLogger(__name__)
 
 _POINTS = 1500
 _PICTURES = 4
-_PICTURE_WIDTH = 1200
 
 
 class Journal:
@@ -38,14 +40,14 @@ class Journal:
     def tracked(self) -> int:
         return sum(row[3] == Health.TRACKING.value for row in self._rows)
 
-    def add(self, frame: RigFrame, state: State, milliseconds: float) -> None:
+    def add(self, frame: RigFrame, state: State, milliseconds: float, scene: Callable[[], Scene]) -> None:
         stamps_ns = self.trajectory.stamps_ns
         seconds = self._rows[-1][0] + max(0, state.stamp_ns - stamps_ns[-1]) / 1e9 if stamps_ns else 0.0
         if state.problem and state.problem not in self._problems and len(self._problems) < 10:
             _log.warning("At %.1f s: %s.", seconds, state.problem)
             self._problems[state.problem] = seconds
         if len(stamps_ns) % self._picture_every == 0:
-            self._pictures.append({"time_s": seconds, "jpeg": _picture(frame)})
+            self._pictures.append({"time_s": seconds, "jpeg": _jpeg(mosaic(frame, scene().tracks))})
             if len(self._pictures) > _PICTURES:  # The run's length is not known, so thin them as it grows.
                 self._pictures, self._picture_every = self._pictures[::2], 2 * self._picture_every
         stamps_ns.append(state.stamp_ns)
@@ -90,14 +92,5 @@ def _worst(seconds: Array, values: Array) -> list[list[float]]:
     return np.c_[seconds[starts], np.maximum.reduceat(values, starts)].round(5).tolist()
 
 
-def _picture(frame: RigFrame) -> str:
-    """The rig's images side by side, as a JPEG in base 64."""
-    aspects = [camera.lens.width / camera.lens.height for camera in frame.rig.cameras]
-    height, tiles = min(300, max(1, round(_PICTURE_WIDTH / sum(aspects)))), []
-    for image, aspect in zip(frame.images, aspects, strict=True):
-        pixels = image.pixels if image else np.zeros((1, 1), np.uint8)
-        tile = cv2.resize(pixels, (max(1, round(aspect * height)), height), interpolation=cv2.INTER_AREA)
-        tiles.append(cv2.cvtColor(tile, cv2.COLOR_GRAY2BGR if tile.ndim == 2 else cv2.COLOR_RGB2BGR))
-    return base64.b64encode(
-        cv2.imencode(".jpg", np.hstack(tiles), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-    ).decode()
+def _jpeg(bgr: Array) -> str:
+    return base64.b64encode(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()).decode()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import json
 import subprocess
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch_ros.actions import LifecycleNode
 from launch_ros.parameter_descriptions import ParameterValue
 
-from streamrig_ros.config import Config, read_settings
+from streamrig_ros.config import SETTINGS, Config, read_settings
 from streamrig_ros.errors import InputError
 
 _ARGUMENTS = {
@@ -24,7 +23,7 @@ _ARGUMENTS = {
     "lockstep": "true: replay each rig when the node has finished the last, and not in real time.",
     "namespace": "The node's namespace.",
     "use_sim_time": "true or false. Poses carry the images' stamps either way.",
-} | {setting.name: setting.metadata["doc"] for setting in fields(Config)}
+} | {name: setting.metadata["doc"] for name, setting in SETTINGS.items()}
 # With `input`, these describe the recording. The replayer applies them, and sends on plain camera_info and TF.
 _OF_THE_INPUT = (
     "image_topics",
@@ -58,8 +57,8 @@ def _processes(context: LaunchContext, name: str) -> list[Action]:
         command, settings["image_topics"] = _replay(str(Path(recording).expanduser()), given)
         settings = {key: value for key, value in settings.items() if key not in _OF_THE_INPUT[1:]}
         replay = [ExecuteProcess(cmd=command + ["--lockstep"] * lockstep, name="replay", output="screen")]
-    checked = Config.from_mapping(settings)
-    parameters = {key: _parameter(getattr(checked, key)) for key in settings} | {"use_sim_time": sim_time}
+    checked = Config.from_mapping(settings).as_mapping()
+    parameters = {key: _parameter(checked[key]) for key in settings} | {"use_sim_time": sim_time}
     executable = {"package": "streamrig_ros", "executable": "odometry_node", "output": "screen"}
     return [LifecycleNode(name="streamrig", namespace=namespace, parameters=[parameters], **executable), *replay]
 

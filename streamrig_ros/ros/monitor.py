@@ -100,7 +100,7 @@ class Monitor:
             header=header(progress.stamp_ns, self._config.base_frame),
             state=state,
             problem=self._problem or (progress.state.problem if progress.state else ""),
-            estimator="streamrig" if self._config.uses_network else "geometric",
+            estimator=self._config.chosen_estimator,
             needs_every_rig=self._config.verbatim,
             busy=self._worker.busy,
             rigs=progress.rigs,

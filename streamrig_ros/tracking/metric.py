@@ -26,6 +26,8 @@ class Step:
     covariance: Array
     scaled: bool
     correction: Pose
+    metres_per_unit: float
+    scale_sigma: float
 
 
 class _Stillness:
@@ -74,17 +76,21 @@ class MetricPath:
 
         adjoint = T_rig_cam0.inverse().adjoint()
         covariance = adjoint @ covariance @ adjoint.T
-        covariance[:3, :3] += np.outer(step.t, step.t) * min(sigma, 1.0) ** 2
         if self._position.still:
             covariance += np.diag((step.inverse() @ measured).log() ** 2)
-        metres = 1 / window.mounting.units_per_m if self._scaled else 1.0
+        metres = self.metres_per_unit(window)
         units = np.array([metres] * 3 + [1.0] * 3)
         return Step(
             Pose(step.R, metres * step.t),
             covariance * np.outer(units, units),
             self._scaled or self._position.still,
             Pose(correction.R, metres * correction.t),
+            metres,
+            sigma,
         )
+
+    def metres_per_unit(self, window: LocalMap) -> float:
+        return 1 / window.mounting.units_per_m if self._scaled else 1.0
 
     def _scale_sigma(self, window: LocalMap) -> float:
         return float(np.hypot(window.mounting.scale_sigma, self._size_sigma))

@@ -56,7 +56,9 @@ def guess_pose(window: LocalMap, sightings: Array, delays: Array) -> Pose | None
     rays = np.einsum("nij,nj->ni", window.mounting.placed[best["camera"], :3, :3], best["ray"])
     # However far the rig has turned, the matches' directions bring it within reach of the solver.
     turn = best_rotation(rays, window.landmarks["direction"][best["landmark"]])
-    fix = locate(window, sightings, np.ones(len(sightings), bool), delays, Pose(turn, window.T_world_newest.t), _SAMPLES)
+    fix = locate(
+        window, sightings, np.ones(len(sightings), bool), delays, Pose(turn, window.T_world_newest.t), _SAMPLES
+    )
     return fix.T_world_rig if fix else None
 
 

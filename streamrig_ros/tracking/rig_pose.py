@@ -50,7 +50,9 @@ class Fix:
     inliers: Array
 
 
-def locate(window: LocalMap, all_sightings: Array, voters: Array, delays: Array, guess: Pose, samples: int) -> Fix | None:
+def locate(
+    window: LocalMap, all_sightings: Array, voters: Array, delays: Array, guess: Pose, samples: int
+) -> Fix | None:
     """The pose that most sightings agree on: found from `guess`, or else from up to `samples` random small sets.
 
     Only `voters` [N] choose the motion, and the others then refine it. The first sets come from the first voters, so

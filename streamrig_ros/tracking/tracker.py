@@ -134,6 +134,21 @@ class Tracker:
         self.T_world_rig, self.window = shift @ self.T_world_rig, adjusted
         self._sources = self._sources | self._views(self.shot, self.T_world_rig)
 
+    def pixels(self) -> dict[int, Array]:
+        """Of each camera's tracks, in its image as it was given."""
+        pixels = {}
+        for camera, picture in self.shot.pictures.items():
+            lens = self.cameras.rig.cameras[camera].lens
+            zoom = np.divide((lens.width, lens.height), picture.optics.size)
+            pixels[camera] = (self.tracks["pixel"][self.tracks["camera"] == camera] + 0.5) * zoom - 0.5
+        return pixels
+
+    def points(self) -> Array:
+        """[N, 3]: the landmarks whose range is known to a fifth, in the latest cam0."""
+        known = self.window.landmarks.compress(self.window.landmarks["nearness"] > 5 * self.window.landmarks["sigma"])
+        points = known["origin"] + known["direction"] / known["nearness"][:, None]
+        return (points - self.T_world_rig.t) @ self.T_world_rig.R - self.window.mounting.placed[0, :3, 3]
+
     def _twist(self, shot: Shot, T_world_rig: Pose) -> Array:
         return (self.T_world_rig.inverse() @ T_world_rig).log() * 1e9 / (shot.stamp_ns - self.shot.stamp_ns)
 

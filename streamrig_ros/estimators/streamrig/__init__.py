@@ -40,7 +40,11 @@ def create_streamrig(config: Config, cameras: int) -> Estimator:
     backend = load_backend(path, device, dtype)
     if cameras:
         check_count(cameras, backend.cameras, model)
-    stream = Stream(load_frontend(find_frontend(config.frontend), device, dtype), backend, model.block_rigs)
+    stream = Stream(
+        load_frontend(find_frontend(config.frontend or "facebook/map-anything-v1"), device, dtype),
+        backend,
+        model.block_rigs,
+    )
     # Kernels are chosen and compiled on first use.
     stream.calibrate(model.rig or Rig((Camera("", RIGHT_ANGLE_LENS),) * stream.cameras))
     start_s = time.perf_counter()

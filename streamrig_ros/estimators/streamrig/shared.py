@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
+from streamrig_ros.estimators.base import Motion, Scene
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.network.models import Model
@@ -18,6 +18,8 @@ _RELATIVE_SIGMA = 0.05
 
 
 class NetworkEstimator:
+    busy = False
+
     def __init__(self, stream: Stream, model: Model, *, exact: bool) -> None:
         self.problem, self.late_results = "", 0
         self._stream, self._model, self._exact = stream, model, exact
@@ -27,6 +29,9 @@ class NetworkEstimator:
 
     def restart(self) -> None:
         self._stamp_ns = None
+
+    def scene(self) -> Scene:
+        return Scene()
 
     def close(self) -> None:
         pass
