@@ -1,10 +1,20 @@
-"""Measurements against targets and peers. A benchmark is a module with `measure(inputs)`, which yields `Figure`s."""
+"""Measurements against targets and peers.
 
-BENCHMARKS = {
-    "stereo": "accuracy and time on cameras 0 and 1 of each recording, beside ORB-SLAM3",
-    "rest": "motion reported while real images only vibrate",
-    "gaps": "accuracy and coverage at irregular gaps of up to 7 s, beside ORB-SLAM3",
-    "cameras": "all of a recording's cameras, beside its first two",
-    "simulated": "drift, scale and honesty of covariance on the simulator's rigs",
-    "startup": "time until a new process can track",
-}
+A benchmark is any module here with a function `measure(inputs)`, which yields `Figure`s. The first line of its
+docstring describes it in `streamrig bench --help`.
+"""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+
+
+def benchmarks() -> dict[str, str]:
+    """Each one's name and summary. The sources are read and not imported, for some would load torch."""
+    found = {}
+    for path in sorted(Path(__file__).parent.glob("*.py")):
+        module = ast.parse(path.read_text(encoding="utf-8"))
+        if any(isinstance(node, ast.FunctionDef) and node.name == "measure" for node in module.body):
+            found[path.stem] = (ast.get_docstring(module) or "").partition("\n")[0]
+    return found

@@ -56,9 +56,9 @@ def median(trials: Sequence[Trial], name: str) -> float:
     return float(np.median([getattr(trial, name) for trial in trials]))
 
 
-def run_trial(clip: Clip) -> Trial:
+def run_trial(clip: Clip, config: Config | None = None) -> Trial:
     """Rigs follow each other without a pause, so every wait for slow work is in the wall time."""
-    config, states, wall_s = Config(), [], 0.0
+    config, states, wall_s = config or Config(), [], 0.0
     with closing(create_estimator(config, realtime=False)) as estimator:
         odometry, start_cpu_s = Odometry(estimator, config), time.process_time()
         for frame in clip.frames:

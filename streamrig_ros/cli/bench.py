@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from streamrig_ros.benchmark import BENCHMARKS
+from streamrig_ros.benchmark import benchmarks
 from streamrig_ros.benchmark.figures import Figure, document, machine, table
 from streamrig_ros.benchmark.inputs import Inputs
 from streamrig_ros.errors import InputError
@@ -18,8 +18,9 @@ from streamrig_ros.recordings.folder import Folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    listed = "; ".join(f"{name}: {summary}" for name, summary in BENCHMARKS.items())
-    parser.add_argument("names", nargs="*", metavar="BENCHMARK", help=f"{listed} (default: all)")
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "benchmarks:\n" + "\n".join(f"  {name:<12}{summary}" for name, summary in benchmarks().items())
+    parser.add_argument("names", nargs="*", metavar="BENCHMARK", help="those to run (default: all)")
     parser.add_argument(
         "--recording", action="append", default=[], type=Path, metavar="DIR", help="a folder with truth; repeatable"
     )
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     inputs = _checked(args)
     results: dict[str, list[Figure]] = {}
-    for name in args.names or BENCHMARKS:
+    for name in args.names or benchmarks():
         results[name] = []
         for figure in import_module(f"streamrig_ros.benchmark.{name}").measure(inputs):
             print(f"{name}: {figure.input}: {figure.quantity}: {figure.value:.3g}", file=sys.stderr)
@@ -49,8 +50,9 @@ def main(args: argparse.Namespace) -> None:
 
 def _checked(args: argparse.Namespace) -> Inputs:
     """A run is long, so whatever can be found wrong is found first."""
-    if unknown := [name for name in args.names if name not in BENCHMARKS]:
-        raise InputError(f"there is no benchmark '{unknown[0]}'. Choose from {', '.join(BENCHMARKS)}.")
+    known = benchmarks()
+    if unknown := [name for name in args.names if name not in known]:
+        raise InputError(f"there is no benchmark '{unknown[0]}'. Choose from {', '.join(known)}.")
     if min(args.repeats, args.seeds) < 1 or not args.seconds >= 1:
         raise InputError("--repeats, --seeds and --seconds must each be at least 1.")
     if args.json and (args.json.is_dir() or not args.json.parent.is_dir()):
@@ -59,6 +61,8 @@ def _checked(args: argparse.Namespace) -> Inputs:
     if args.orbslam3 and not python:
         raise InputError(f"{args.orbslam3}: no such program. Give the python of an environment that has pyorbslam3.")
     for path in args.recording:
+        if not path.is_dir():
+            raise InputError(f"{path}: no such folder. Give a recording's, with cam0/, cam1/ and groundtruth.tum.")
         Folder(path, cameras=(0, 1))
     # Not resolved: a virtual environment's python is a link, and knows its packages by the link's own place.
     return Inputs(args.recording, Path(python).absolute() if python else None, args.repeats, args.seeds, args.seconds)

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from streamrig_ros.benchmark import benchmarks
 from streamrig_ros.benchmark.figures import Figure, document, table
 from streamrig_ros.benchmark.gaps import thinned
 from streamrig_ros.benchmark.inputs import read_clip
@@ -69,6 +70,13 @@ def test_a_target_is_judged_only_on_what_was_measured(figure, met):
     )
 
 
+def test_a_module_with_a_measure_function_is_a_benchmark(capsys):
+    with pytest.raises(SystemExit):
+        main(["bench", "--help"])
+    assert "stereo      Accuracy and time" in capsys.readouterr().out
+    assert "gaps" in benchmarks() and "trial" not in benchmarks()
+
+
 def test_thinning_is_irregular_and_leaves_no_gap_over_seven_seconds():
     clip = Clip([RigFrame(n * 10**8, (), None) for n in range(3000)], np.arange(3000))
     gaps_s = np.diff(thinned(clip, 0).truth) / 10
@@ -89,9 +97,10 @@ def test_the_peer_is_scored_on_the_rigs_that_it_tracked(recording, peer):
 
 def test_bench_prints_a_table_and_writes_the_same_figures_as_json(recording, peer, tmp_path, capsys):
     options = ["--recording", recording, "--orbslam3", peer, "--json", tmp_path / "out.json"]
-    assert main(["bench", *map(str, options), "--repeats", "1", "--seeds", "1", "--seconds", "1"]) == 0
+    names = ["stereo", "rest", "gaps", "cameras", "simulated", "startup"]
+    assert main(["bench", *names, *map(str, options), "--repeats", "1", "--seeds", "1", "--seconds", "1"]) == 0
     figures = json.loads((tmp_path / "out.json").read_text())["figures"]
-    assert {f["benchmark"] for f in figures} == {"stereo", "rest", "gaps", "cameras", "simulated", "startup"}
+    assert {f["benchmark"] for f in figures} == set(names)
     assert figures[0]["value"] < 0.005 < figures[0]["baseline"] and figures[0]["met"]
     assert len([line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]) == len(figures) + 2
 
