@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import deque
 from dataclasses import replace
 
 import cv2
@@ -12,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from streamrig_ros.arrays import Array
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators.base import Estimator, Motion
+from streamrig_ros.estimators.base import Deferring, Estimator, Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.state import COAST_NS, Health, State
@@ -21,6 +22,7 @@ _log = logging.getLogger(__name__)
 
 # A longer silence may as well be the clock stepping forwards, so no motion is guessed across it.
 _SILENCE_NS = 5_000_000_000
+_LATEST_MOTION_RIGS = 1000
 _NO_SCALE = "the rig is moving and its scale is not known. Add an overlapping camera or a model, or set allow_unscaled"
 
 
@@ -31,7 +33,10 @@ class Odometry:
         self.estimator = estimator
         self.breaks = 0
         """How often tracking started afresh, so that the motion in between is a guess."""
+        self.settled: list[State] = []
+        """The state at the end of each of the last step's motions, which may have been for earlier rigs."""
         self._config = config
+        self._mounts: deque[tuple[int, Pose]] = deque(maxlen=_LATEST_MOTION_RIGS)
         self._measured: State | None = None  # as of the last motion
         self._last: State | None = None  # as of the last rig
         self._placement: tuple[Pose, Array] | None = None
@@ -42,30 +47,21 @@ class Odometry:
 
     def track(self, frame: RigFrame) -> State | None:
         """The state at this rig, or None for a rig that the paper's protocol skips."""
-        state, problem = self._resume(frame), ""
-        motions = self.estimator.step(frame)
+        state = self._resume(frame)
+        self._mounts.append((frame.stamp_ns, frame.T_base_cam0))
+        motions, self.settled = self.estimator.step(frame), []
         if self._config.verbatim and not motions:
+            self._measured, self._last = state, self._last or state  # The first rig is the origin all the same.
             return None
-        unscaled = self._last is not None and self._last.health is Health.UNSCALED
-        for motion in motions:
-            if fault := self._implausible(motion):
-                self.estimator.restart()
-                problem = fault
-                break
-            if motion.start_ns > state.stamp_ns:
-                self.breaks += 1
-                problem = "tracking started afresh; the motion since it was lost is a guess"
-            if motion.end_ns > motion.start_ns:
-                unscaled = not (motion.scaled or self._scale_seen)
-            if unscaled or not motion.scaled:
-                problem = _NO_SCALE
-            self._scale_seen |= motion.scaled and motion.T_start_end.distance_m > 0
-            state = state.advanced(motion, frame.T_base_cam0, translate=motion.scaled or self._config.allow_unscaled)
-        problem = self.estimator.problem or problem
-        health = Health.UNSCALED if unscaled else Health.LOST if problem else Health.TRACKING
-        self._measured = state
-        self._last = replace(state.at(frame.stamp_ns), health=health, problem=problem)
+        self._last = self._follow(state, motions).at(frame.stamp_ns)
         return self._last
+
+    def finish(self) -> list[State]:
+        """At the end of a recording: the states of the rigs that the estimator still held back."""
+        self.settled = []
+        if self._measured and isinstance(self.estimator, Deferring):
+            self._follow(self._measured, self.estimator.finish())
+        return self.settled
 
     def publishable(self, state: State) -> bool:
         """TF has no covariance, so a translation of unknown scale cannot be flagged, only withheld."""
@@ -80,6 +76,33 @@ class Odometry:
         self.estimator.restart()
         self._measured = self._last = self._placement = None
         self._scale_seen = False
+
+    def _follow(self, state: State, motions: list[Motion]) -> State:
+        problem, unscaled = "", self._last is not None and self._last.health is Health.UNSCALED
+
+        def judged(state: State) -> State:
+            told = self.estimator.problem or problem
+            health = Health.UNSCALED if unscaled else Health.LOST if told else Health.TRACKING
+            return replace(state, health=health, problem=told)
+
+        for motion in motions:
+            if fault := self._implausible(motion):
+                self.estimator.restart()
+                problem = fault
+                break
+            if motion.start_ns > state.stamp_ns:
+                self.breaks += 1
+                problem = "tracking started afresh; the motion since it was lost is a guess"
+            if motion.end_ns > motion.start_ns or not motion.scaled:
+                unscaled = not (motion.scaled or self._scale_seen)
+            if unscaled or not motion.scaled:
+                problem = _NO_SCALE
+            self._scale_seen |= motion.scaled and motion.T_start_end.distance_m > 0
+            T_base_cam0 = next((T for ns, T in reversed(self._mounts) if ns <= motion.end_ns), state.T_base_cam0)
+            state = state.advanced(motion, T_base_cam0, translate=motion.scaled or self._config.allow_unscaled)
+            self.settled.append(judged(state))
+        self._measured = state
+        return judged(state)
 
     def _resume(self, frame: RigFrame) -> State:
         """The state that this rig's motions continue from."""

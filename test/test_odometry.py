@@ -172,3 +172,19 @@ def test_the_papers_protocol_changes_nothing_and_skips_what_the_network_skips():
     assert_same_pose(driver.rig(2, driver.motion(0, 2, wild)).T_odom_base, wild)
     with pytest.raises(InputError, match="no pose"):
         driver.rig(3, driver.motion(2, 3, Pose(t=np.full(3, np.nan))))
+
+
+def test_late_motions_settle_their_own_rigs_with_the_mount_of_that_time():
+    mounts = [Pose.from_rpy((0, 0, 0.1 * tick)) @ T_BODY_OPTICAL for tick in range(4)]
+    driver = Driver(mounts[0])
+    turns = [driver.motion(tick, tick + 1, mounts[tick].inverse() @ mounts[tick + 1]) for tick in range(3)]
+    for tick in (1, 2):
+        driver.rig(tick, mount=mounts[tick])
+        assert not driver.odometry.settled
+    driver.rig(3, *turns[:2], mount=mounts[3])
+    settled = driver.odometry.settled
+    driver.finish = lambda: turns[2:]
+    settled = [*settled, *driver.odometry.finish()]
+    assert [state.stamp_ns for state in settled] == [TICK, 2 * TICK, 3 * TICK]
+    for state in settled:
+        assert_same_pose(state.T_odom_base, Pose())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -90,3 +90,11 @@ class Estimator(Protocol):
 
     def close(self) -> None:
         """End any thread."""
+
+
+@runtime_checkable
+class Deferring(Protocol):
+    """An estimator that holds rigs back until it has enough of them."""
+
+    def finish(self) -> list[Motion]:
+        """The motions that are still held when no more rigs will come."""
