@@ -40,7 +40,6 @@ class Odometry:
         self._measured: State | None = None  # as of the last motion
         self._last: State | None = None  # as of the last rig
         self._placement: tuple[Pose, Array] | None = None
-        self._scale_seen = False
         if config.threads:  # The estimator has loaded its libraries by now.
             cv2.setNumThreads(config.threads)
             threadpool_limits(config.threads)
@@ -75,7 +74,6 @@ class Odometry:
         """Forget everything: the next rig is the first."""
         self.estimator.restart()
         self._measured = self._last = self._placement = None
-        self._scale_seen = False
 
     def _follow(self, state: State, motions: list[Motion]) -> State:
         problem, unscaled = "", self._last is not None and self._last.health is Health.UNSCALED
@@ -94,10 +92,9 @@ class Odometry:
                 self.breaks += 1
                 problem = "tracking started afresh; the motion since it was lost is a guess"
             if motion.end_ns > motion.start_ns or not motion.scaled:
-                unscaled = not (motion.scaled or self._scale_seen)
+                unscaled = not motion.scaled and state.metres_per_unit is None
             if unscaled or not motion.scaled:
                 problem = _NO_SCALE
-            self._scale_seen |= motion.scaled and motion.T_start_end.distance_m > 0
             T_base_cam0 = next((T for ns, T in reversed(self._mounts) if ns <= motion.end_ns), state.T_base_cam0)
             state = state.advanced(motion, T_base_cam0, translate=motion.scaled or self._config.allow_unscaled)
             self.settled.append(judged(state))
@@ -124,7 +121,7 @@ class Odometry:
         return state
 
     def _implausible(self, motion: Motion) -> str:
-        step, seconds = motion.correction @ motion.T_start_end, (motion.end_ns - motion.start_ns) / 1e9
+        step, seconds = motion.net, motion.seconds
         if not (
             np.isfinite(step.matrix).all() and np.isfinite(motion.covariance).all() and np.linalg.det(step.R) > 0.5
         ):

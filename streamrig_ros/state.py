@@ -28,7 +28,10 @@ class Health(Enum):
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The base at one stamp. `twist` [6] and both covariances [6, 6] are in the base frame."""
+    """The base at one stamp. `twist` [6] and both covariances [6, 6] are in the base frame.
+
+    `metres_per_unit` is that of the last motion that measured a length in metres, if there was one.
+    """
 
     stamp_ns: int
     T_base_cam0: Pose
@@ -39,6 +42,7 @@ class State:
     twist_age_ns: int = 0
     health: Health = Health.TRACKING
     problem: str = ""
+    metres_per_unit: float | None = None
 
     @property
     def odom_covariance(self) -> Array:
@@ -62,10 +66,11 @@ class State:
     def advanced(self, motion: Motion, T_base_cam0: Pose, *, translate: bool = True) -> State:
         """After a motion of cam0, which ends at `T_base_cam0`. Without `translate`, only its rotation is used."""
         start = self.at(motion.start_ns)
-        if motion.end_ns == motion.start_ns:
-            return replace(start, T_base_cam0=T_base_cam0)
-        seconds, adjoint = (motion.end_ns - motion.start_ns) / 1e9, T_base_cam0.adjoint()
         correction = start.T_base_cam0 @ motion.correction @ start.T_base_cam0.inverse()
+        if motion.end_ns == motion.start_ns:
+            correction = correction if translate else Pose(correction.R)
+            return replace(start, T_odom_base=start.T_odom_base @ correction, T_base_cam0=T_base_cam0)
+        seconds, adjoint = motion.seconds, T_base_cam0.adjoint()
         step = start.T_base_cam0 @ motion.T_start_end @ T_base_cam0.inverse()
         covariance, age_ns = adjoint @ motion.whole_covariance @ adjoint.T, 0
         if not translate:
@@ -81,6 +86,7 @@ class State:
             twist=step.log() / seconds,
             twist_covariance=bounded(covariance / seconds**2),
             twist_age_ns=age_ns,
+            metres_per_unit=motion.metres_per_unit if motion.measures_metres else self.metres_per_unit,
         )
 
     def placed(self, T_odom_base: Pose, odom_covariance: Array) -> State:

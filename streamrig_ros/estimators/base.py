@@ -36,6 +36,20 @@ class Motion:
     scale_sigma: float = 0.0
 
     @property
+    def seconds(self) -> float:
+        return (self.end_ns - self.start_ns) / 1e9
+
+    @property
+    def net(self) -> Pose:
+        """What the pose changes by."""
+        return self.correction @ self.T_start_end
+
+    @property
+    def measures_metres(self) -> bool:
+        """Rest counts as scaled, but says nothing of the scale."""
+        return self.scaled and self.T_start_end.distance_m > 0
+
+    @property
     def whole_covariance(self) -> Array:
         """With the scale's error."""
         along = np.r_[self.T_start_end.R.T @ self.T_start_end.t, np.zeros(3)]

@@ -7,7 +7,7 @@ inverts them all. Pixel centres have integer coordinates. What a lens cannot see
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,7 +60,7 @@ class Lens:
     """A camera's intrinsics. Raises ValueError for values that describe no camera.
 
     `parameters` are those of `model`, in Kalibr's order. `distortion` is in OpenCV's order, and may stop early:
-    k1 k2 p1 p2 k3 k4 k5 k6 s1 s2 s3 s4.
+    k1 k2 p1 p2 k3 k4 k5 k6 s1 s2 s3 s4. A `guessed` lens only stands in for a calibration that was not given.
     """
 
     width: int
@@ -72,6 +72,7 @@ class Lens:
     model: str = "pinhole"
     parameters: tuple[float, ...] = ()
     distortion: tuple[float, ...] = ()
+    guessed: bool = False
 
     def __post_init__(self) -> None:
         if not np.isfinite([self.fx, self.fy, self.cx, self.cy, *self.parameters, *self.distortion]).all():
@@ -136,7 +137,7 @@ class Lens:
         """The lens of the same view, sampled with another number of pixels."""
         sx, sy = width / self.width, height / self.height
         cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
-        return Lens(width, height, self.fx * sx, self.fy * sy, cx, cy, self.model, self.parameters, self.distortion)
+        return replace(self, width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy)
 
     def _radius(self, angle: Array) -> Array:
         return MODELS[self.model][0](angle, *self.parameters)
