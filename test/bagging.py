@@ -68,6 +68,13 @@ def pose_stamped(stamp_ns, pose):
     return "geometry_msgs/msg/PoseStamped", {"header": header(stamp_ns, "world"), "pose": fields}
 
 
+def odometry(stamp_ns, child, pose):
+    still = {"linear": axes((0, 0, 0)), "angular": axes((0, 0, 0))}
+    fields = pose_stamped(stamp_ns, pose)[1]
+    fields |= {"child_frame_id": child, "twist": {"twist": still, "covariance": np.zeros(36)}}
+    return "nav_msgs/msg/Odometry", fields | {"pose": {"pose": fields["pose"], "covariance": np.zeros(36)}}
+
+
 def tidy(folder, cameras=None):
     """(time recorded, topic, type, fields) of raw images, each with its camera_info, and the extrinsics in TF."""
     recording = Folder(folder, cameras=cameras)

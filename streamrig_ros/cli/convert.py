@@ -21,4 +21,5 @@ def main(args: argparse.Namespace) -> None:
     recording, broadcast = broadcast_from(args)
     write_bag(recording, broadcast, args.out, sqlite=args.storage == "sqlite3")
     base_frame = recording.base_frame or broadcast.frames[0]
-    print(f"Wrote {args.out}, for image_topics:={','.join(broadcast.image_topics)} base_frame:={base_frame}")
+    prior = f" prior_topic:={broadcast.prior_topic}" if broadcast.prior_topic else ""
+    print(f"Wrote {args.out}, for image_topics:={','.join(broadcast.image_topics)} base_frame:={base_frame}{prior}")

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lockstep", action="store_true", help="send each rig when the node has finished the last")
     parser.add_argument("--wait", action="store_true", help="start only when a streamrig node listens")
     parser.add_argument("--rate", type=float, default=1.0, help="speed, as a multiple of real time (default: 1)")
-    parser.add_argument("--list", action="store_true", help="print the image topics, and publish nothing")
+    parser.add_argument("--list", action="store_true", help="only print the node's settings that name the topics")
 
 
 def main(args: argparse.Namespace) -> None:
@@ -23,7 +23,7 @@ def main(args: argparse.Namespace) -> None:
         raise InputError(f"--rate cannot be {args.rate}. Give a number above 0.")
     recording, broadcast = broadcast_from(args)
     if args.list:
-        print("\n".join(broadcast.image_topics))
+        print(f"image_topics:={','.join(broadcast.image_topics)}\nprior_topic:={broadcast.prior_topic}")
         return
     with plain_node("streamrig_replay") as node:
         Replayer(node, recording, broadcast).play(lockstep=args.lockstep, need_node=args.wait, rate=args.rate)

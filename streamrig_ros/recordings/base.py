@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -13,8 +14,11 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.sensors.assembler import Assembler
+from streamrig_ros.sensors.prior import Prior
 from streamrig_ros.sensors.robot import Robot
 from streamrig_ros.sensors.synchroniser import Instant
+
+_log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -29,6 +33,7 @@ class Recording(ABC):
     base_frame: str
     robot: Robot
     assembler: Assembler
+    prior: Prior | None = None
 
     @abstractmethod
     def __len__(self) -> int:
@@ -50,7 +55,7 @@ class Recording(ABC):
 
     def choices(self) -> list[str]:
         """What was decided for the user, in words."""
-        return []
+        return [f"Other odometry: {self.prior.name}."] if self.prior else []
 
     def frames(self) -> Iterator[RigFrame]:
         return filter(None, map(self.frame, self.instants()))
@@ -61,7 +66,12 @@ class Recording(ABC):
         for camera, member in enumerate(instant.members):
             pixels = self.decode(camera, member[1]) if member else None
             members.append((member[0], pixels) if member and pixels is not None else None)
-        return self._assemble(Instant(tuple(members))) if any(members) else None
+        frame = self._assemble(Instant(tuple(members))) if any(members) else None
+        if frame and self.prior:
+            frame = self.prior.joined(frame, self.assembler)
+            if self.prior.problem:
+                self._warn(f"For some rigs, {self.prior.problem}.")
+        return frame
 
     @cached_property
     def first(self) -> RigFrame:
@@ -86,6 +96,15 @@ class Recording(ABC):
 
     def _assemble(self, instant: Instant[Array]) -> RigFrame | None:
         return self.assembler.assemble(instant)
+
+    @cached_property
+    def _warned(self) -> set[str]:
+        return set()
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned and len(self._warned) < 10:
+            self._warned.add(text)
+            _log.warning("%s", text)
 
 
 def chosen(path: Path, available: dict[int, T], cameras: Sequence[int] | None) -> list[T]:

@@ -12,14 +12,14 @@ from streamrig_ros.config import BASE_FRAME, Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import RigFrame, StampedImage
-from streamrig_ros.recordings.bags.storage import TF, typestore
+from streamrig_ros.recordings.bags.prior import PRIOR_TOPIC
+from streamrig_ros.recordings.bags.storage import ODOMETRY, TF, typestore
 from streamrig_ros.recordings.bags.survey import CAMERA_ORDER
 from streamrig_ros.recordings.base import Recording
 from streamrig_ros.sensors.assembler import info_topic_of
 from streamrig_ros.sensors.camera_info import CameraInfo
 
-IMAGE, INFO, ODOMETRY = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo", "nav_msgs/msg/Odometry"
-STRING = "std_msgs/msg/String"
+IMAGE, INFO, STRING = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo", "std_msgs/msg/String"
 
 
 class Outgoing(NamedTuple):
@@ -54,6 +54,8 @@ class Broadcast:
             dict.fromkeys(self.image_topics, IMAGE) | dict.fromkeys(self.info_topics, INFO) | {"/tf_static": TF}
         )
         self.kinds |= {"/tf": TF} if recording.mount_moves else {}
+        self.prior_topic = _absolute(config.prior_topic or PRIOR_TOPIC) if recording.prior else ""
+        self.kinds |= {self.prior_topic: ODOMETRY} if self.prior_topic else {}
 
     def static(self, *, invent_base: bool = False) -> Outgoing:
         """With `invent_base`, a recording that has no base gets one at cam0, facing as cam0 does."""
@@ -77,7 +79,11 @@ class Broadcast:
             fields = _header(stamp_ns, frame_id), info.height, info.width, info.distortion_model, *matrices, 0, 0, whole
             yield _outgoing(topic, stamp_ns, INFO, *fields)
 
-    def images(self, frame: RigFrame) -> Iterator[Outgoing]:
+    def rig(self, frame: RigFrame) -> Iterator[Outgoing]:
+        """The images come last, so that all else is there when they arrive."""
+        yield from self.calibration(frame)
+        if frame.T_prior_base:
+            yield self.odometry(self.prior_topic, "prior", frame.stamp_ns, frame.T_prior_base)
         for topic, frame_id, image in zip(self.image_topics, self.frames, frame.images, strict=True):
             if image:
                 yield _image(topic, frame_id, image)
@@ -85,7 +91,7 @@ class Broadcast:
     def order(self) -> Outgoing:
         return _outgoing(CAMERA_ORDER, self._recording.first.stamp_ns, STRING, " ".join(self.image_topics))
 
-    def label(self, topic: str, stamp_ns: int, T_world_base: Pose) -> Outgoing:
+    def odometry(self, topic: str, world: str, stamp_ns: int, T_world_base: Pose) -> Outgoing:
         point, quaternion = _new("geometry_msgs/msg/Point", *T_world_base.t), _quaternion(T_world_base)
         pose = _new(
             "geometry_msgs/msg/PoseWithCovariance", _new("geometry_msgs/msg/Pose", point, quaternion), np.zeros(36)
@@ -93,12 +99,12 @@ class Broadcast:
         still = _new("geometry_msgs/msg/Twist", *[_new("geometry_msgs/msg/Vector3", 0.0, 0.0, 0.0)] * 2)
         twist = _new("geometry_msgs/msg/TwistWithCovariance", still, 1e6 * np.eye(6).ravel())
         child = self._recording.base_frame or self.frames[0]
-        return _outgoing(topic, stamp_ns, ODOMETRY, _header(stamp_ns, "world"), child, pose, twist)
+        return _outgoing(topic, stamp_ns, ODOMETRY, _header(stamp_ns, world), child, pose, twist)
 
 
 def _absolute(topic: str) -> str:
     if not re.fullmatch(r"(/[A-Za-z_]\w*)+", name := "/" + topic.lstrip("/"), re.ASCII):
-        raise InputError(f"'{topic}' is not a valid ROS 2 topic name. Use letters, digits, _ and /, in image_topics.")
+        raise InputError(f"'{topic}' is not a valid ROS 2 topic name. Use letters, digits, _ and /.")
     return name
 
 

@@ -12,10 +12,10 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from streamrig_ros.errors import InputError
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.recordings.ahead import Ahead
-from streamrig_ros.recordings.bags.storage import typestore
+from streamrig_ros.recordings.bags.storage import ODOMETRY, typestore
 from streamrig_ros.recordings.bags.survey import CAMERA_ORDER
 from streamrig_ros.recordings.base import Recording
-from streamrig_ros.recordings.broadcast import ODOMETRY, STRING, Broadcast, Outgoing
+from streamrig_ros.recordings.broadcast import STRING, Broadcast, Outgoing
 
 _UNSET = QosTime(0, 0)
 
@@ -47,11 +47,10 @@ def _messages(recording: Recording, broadcast: Broadcast, labels: dict[str, Traj
     yield from (broadcast.static(), broadcast.order())
     with Ahead(recording) as frames:
         for frame in frames:
-            yield from broadcast.calibration(frame)
-            yield from broadcast.images(frame)
+            yield from broadcast.rig(frame)
             for topic, poses in labels.items():
                 if pose := poses.at(frame.stamp_ns):
-                    yield broadcast.label(topic, frame.stamp_ns, pose)
+                    yield broadcast.odometry(topic, "world", frame.stamp_ns, pose)
 
 
 def _qos(topic: str) -> Qos:

@@ -1,4 +1,4 @@
-"""A recording as a folder: `camN/<stamp in ns>.png`, `camchain.yaml` and, if there is truth, `groundtruth.tum`."""
+"""A recording as a folder: `camN/<stamp in ns>.png`, `camchain.yaml`, perhaps `groundtruth.tum` and `prior.tum`."""
 
 from __future__ import annotations
 
@@ -35,6 +35,9 @@ class Folder(ImageFiles):
                 f"{self.path / name}: the names are under 0.5 ms apart, so not stamps in nanoseconds. Rename them."
             )
         return images
+
+    def _prior_file(self) -> Path | None:
+        return self.path / "prior.tum" if (self.path / "prior.tum").exists() else None
 
     def _truth(self) -> Trajectory | None:
         return read_tum(self.path / "groundtruth.tum") if (self.path / "groundtruth.tum").exists() else None

@@ -13,7 +13,7 @@ from typing import ClassVar
 from streamrig_ros.arrays import Array
 from streamrig_ros.config import BASE_FRAME, Config
 from streamrig_ros.errors import InputError
-from streamrig_ros.evaluation.trajectory import Trajectory
+from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.recordings.base import Recording, chosen
@@ -21,6 +21,7 @@ from streamrig_ros.sensors.assembler import Assembler, Feed
 from streamrig_ros.sensors.calibration import read_calibration
 from streamrig_ros.sensors.encodings import decode_compressed
 from streamrig_ros.sensors.kalibr import Camchain
+from streamrig_ros.sensors.prior import Prior
 from streamrig_ros.sensors.robot import Robot
 from streamrig_ros.sensors.synchroniser import Instant, Synchroniser
 
@@ -62,6 +63,11 @@ class ImageFiles(Recording):
             self._T_truth_cam0 = own.T_body_cam0 @ own.rig.cameras[numbers[0]].T_cam0_cam
             self.robot.mount(BASE_FRAME, feeds[0].name, self._T_truth_cam0)
         self._instants = _synchronised([self._images(feed.name) for feed in feeds], config.sync_tolerance_ms)
+        if file := self._prior_file():
+            poses = read_tum(file).of(self._T_truth_cam0)
+            self.prior = Prior.of_cam0(str(file), poses.stamps_ns, poses.poses)
+        elif config.prior_topic:
+            self._warn(f"{path}: has no prior.tum, so prior_topic has no effect.")
 
     @abstractmethod
     def _cameras(self) -> dict[int, str]:
@@ -77,6 +83,10 @@ class ImageFiles(Recording):
 
     @abstractmethod
     def _truth(self) -> Trajectory | None: ...
+
+    def _prior_file(self) -> Path | None:
+        """Other odometry, of the same frame as the truth."""
+        return None
 
     def __len__(self) -> int:
         return len(self._instants)

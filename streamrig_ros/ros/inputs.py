@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo as CameraInfoMessage
 from sensor_msgs.msg import CompressedImage, Image, JointState
@@ -26,6 +27,7 @@ from streamrig_ros.sensors.assembler import Assembler, Feed
 from streamrig_ros.sensors.calibration import read_calibration
 from streamrig_ros.sensors.camera_info import CameraInfo
 from streamrig_ros.sensors.encodings import decode_message
+from streamrig_ros.sensors.prior import MAX_GAP_NS, Prior
 from streamrig_ros.sensors.robot import Robot, stamp_ns
 from streamrig_ros.sensors.synchroniser import PATIENCE_S, Instant, Synchroniser
 
@@ -52,6 +54,12 @@ class Inputs:
         if not files.has_lenses and len({feed.info_name for feed in feeds}) < len(feeds):
             raise InputError("two image_topics share a camera_info topic. Set camera_info_topics, with one for each.")
         self._set_feeds(feeds)
+        self.prior = Prior(resolved(node, config.prior_topic)) if config.prior_topic else None
+        if self.prior and self.prior.name == resolved(node, "odom"):
+            raise InputError(
+                f"prior_topic is {self.prior.name}, which this node publishes itself. "
+                "Move its output, with `odom_topic:=visual_odom` for a launch file or `-r odom:=visual_odom`."
+            )
 
     def open(self, submit: Callable[[Instant[Any]], None]) -> None:
         self._submit = submit
@@ -61,6 +69,8 @@ class Inputs:
         self._subscribe([TFMessage], "/tf_static", partial(self._on_tf, True), 100, latched=True)
         self._subscribe([TFMessage], "/tf", partial(self._on_tf, False), 100)
         self._subscribe([JointState], "joint_states", self._on_joints, 100)
+        if self.prior:
+            self._subscribe([Odometry], self.prior.name, partial(self._on_prior, self.prior), 100)
         depth = max(self._config.queue_rigs, 32)
         if not self._config.image_topics:
             self.image_subscriptions = [self._subscribe([Rig], "rig", self._on_rig, depth)]
@@ -98,7 +108,15 @@ class Inputs:
         self._first_rig_s = self._first_rig_s or time.monotonic()
         patient = self._config.uses_network or time.monotonic() < self._first_rig_s + _START_UP_S
         with self._lock:
-            return self._assembler.assemble(instant, hold_ns, without_unknown=not patient)
+            frame = self._assembler.assemble(instant, hold_ns, without_unknown=not patient)
+            return self.prior.joined(frame, self._assembler) if self.prior else frame
+
+    def prior_is_due(self, stamp_ns: int) -> bool:
+        """Whether the other odometry is running, and has yet to reach this stamp."""
+        with self._lock:
+            if self.prior is None or self.prior.reaches(stamp_ns):
+                return False
+            return not self.prior.problem or self.prior.reaches(stamp_ns, MAX_GAP_NS)
 
     def base_parent(self) -> str:
         """The parent that the URDF or another broadcaster gives the base frame, if any."""
@@ -157,6 +175,10 @@ class Inputs:
             self._robot.add_joint_positions(
                 stamp_ns(message.header.stamp), zip(message.name, message.position, strict=False)
             )
+
+    def _on_prior(self, prior: Prior, message: Odometry) -> None:
+        with self._lock:
+            prior.add(stamp_ns(message.header.stamp), message)
 
     def _on_tf(self, static: bool, message: TFMessage) -> None:
         own = self._config.odom_frame, self._config.base_frame

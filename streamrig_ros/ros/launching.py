@@ -33,6 +33,7 @@ _OF_THE_INPUT = (
     "urdf",
     "rectified",
     "optical_frames",
+    "prior_topic",
 )
 
 
@@ -54,8 +55,8 @@ def _processes(context: LaunchContext, name: str) -> list[Action]:
     settings = read_settings(get_package_share_path("streamrig_ros") / "config" / f"{name}.yaml") | given
     replay = []
     if recording:
-        command, settings["image_topics"] = _replay(str(Path(recording).expanduser()), given)
-        settings = {key: value for key, value in settings.items() if key not in _OF_THE_INPUT[1:]}
+        command, topics = _replay(str(Path(recording).expanduser()), given)
+        settings = {key: value for key, value in settings.items() if key not in _OF_THE_INPUT} | topics
         replay = [ExecuteProcess(cmd=command + ["--lockstep"] * lockstep, name="replay", output="screen")]
     checked = Config.from_mapping(settings).as_mapping()
     parameters = {key: _parameter(checked[key]) for key in settings} | {"use_sim_time": sim_time}
@@ -63,8 +64,8 @@ def _processes(context: LaunchContext, name: str) -> list[Action]:
     return [LifecycleNode(name="streamrig", namespace=namespace, parameters=[parameters], **executable), *replay]
 
 
-def _replay(recording: str, given: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """The replayer's command, and the image topics that it will publish."""
+def _replay(recording: str, given: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    """The replayer's command, and the settings that name the topics it will publish."""
     checked = Config.from_mapping({key: given[key] for key in (*_OF_THE_INPUT, "base_frame") if key in given})
     command = [f"{get_package_prefix('streamrig_ros')}/lib/streamrig_ros/streamrig", "replay", recording, "--wait"]
     for key in given.keys() & {*_OF_THE_INPUT, "base_frame"}:
@@ -73,7 +74,7 @@ def _replay(recording: str, given: dict[str, Any]) -> tuple[list[str], list[str]
     listing = subprocess.run([*command, "--list"], capture_output=True, text=True)
     if listing.returncode:
         raise InputError(listing.stderr.strip())
-    return command, listing.stdout.split()
+    return command, dict(line.split(":=") for line in listing.stdout.split())
 
 
 def _parameter(value: object) -> object:

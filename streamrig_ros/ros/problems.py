@@ -49,6 +49,8 @@ class Problems:
         elif silent := [camera.topic for camera in cameras if self.silent(camera) and (camera.received or overdue)]:
             yield f"no images are coming on {', '.join(silent)}. Check the driver and the topic's name"
         yield from filter(None, (history.verdict for history in self._cameras.values()))
+        if overdue and self._inputs.prior and self._inputs.prior.problem:
+            yield self._inputs.prior.problem
         if self._worker.overflows > self._overflows:
             self._overflows = self._worker.overflows
             yield "rigs are being dropped, as they come faster than they are tracked. Lower the cameras' rate or size"

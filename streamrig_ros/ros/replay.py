@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable
 
+from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -13,13 +14,13 @@ from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 
 from streamrig_ros.recordings.ahead import Ahead
-from streamrig_ros.recordings.bags.storage import TF
+from streamrig_ros.recordings.bags.storage import ODOMETRY, TF
 from streamrig_ros.recordings.base import Recording
 from streamrig_ros.recordings.broadcast import IMAGE, INFO, Broadcast, Outgoing
 from streamrig_ros.ros.audience import Audience
 from streamrig_ros.ros.messages import header
 
-_TYPES = {IMAGE: Image, INFO: CameraInfo, TF: TFMessage}
+_TYPES = {IMAGE: Image, INFO: CameraInfo, TF: TFMessage, ODOMETRY: Odometry}
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -51,7 +52,7 @@ class Replayer:
                 if not lockstep:
                     audience.wait(due_s - time.monotonic())
                 self._clock.publish(Clock(clock=header(frame.stamp_ns).stamp))
-                self._publish([*broadcast.calibration(frame), *broadcast.images(frame)])
+                self._publish(broadcast.rig(frame))
                 if lockstep:
                     audience.await_rig(frame)
         audience.wait(0.5)  # A publisher that ends takes its unsent messages with it.

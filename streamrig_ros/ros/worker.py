@@ -19,8 +19,8 @@ from streamrig_ros.sensors.robot import JOINT_HOLD_NS
 from streamrig_ros.sensors.synchroniser import Instant
 from streamrig_ros.state import State
 
-# A moving joint's next sample is awaited this long. After that its last one stands in, if it is recent.
-_JOINT_WAIT_S = 0.1
+# The next sample of a moving joint, or of other odometry, is awaited this long. A joint's last one then stands in.
+_SAMPLE_WAIT_S = 0.1
 # The paper's protocol may not drop a rig, so its queue is long.
 _PAPER_QUEUE_RIGS = 64
 
@@ -115,14 +115,22 @@ class Worker:
                 progress, rigs=progress.rigs + 1, state=state or progress.state, tracked_s=time.monotonic()
             )
             progress = replace(progress, estimator_ms=estimator_ms, latency_ms=1e3 * (time.monotonic() - queued_s))
+        # The new stamp tells a replayer to send the next rig, which slow work that is still running would miss.
+        self.progress = progress
+        self._wait(lambda: self._odometry.estimator.busy and not self._queue)
         stamps_ns = tuple(member[0] if member else None for member in instant.members)
         self.progress = replace(progress, stamp_ns=instant.stamp_ns, stamps_ns=stamps_ns)
 
     def _calibrated(self, instant: Instant[Array], queued_s: float) -> RigFrame | None:
         """Waits for what has yet to come, until newer rigs fill the queue."""
+
+        def patient() -> bool:
+            return time.monotonic() < queued_s + _SAMPLE_WAIT_S and len(self._queue) < self._capacity
+
+        self._wait(lambda: self._inputs.prior_is_due(instant.stamp_ns) and patient())
         while self._running:
             try:
-                frame = self._inputs.assemble(instant, JOINT_HOLD_NS * (time.monotonic() > queued_s + _JOINT_WAIT_S))
+                frame = self._inputs.assemble(instant, JOINT_HOLD_NS * (not patient()))
             except InputError as error:
                 self.missing = self.missing[0] if self.missing else time.monotonic(), str(error)
                 if not isinstance(error, MissingError) and self._inputs.camchain and not self.progress.rigs:
@@ -135,6 +143,11 @@ class Worker:
                 self.missing = None
                 return frame
         return None
+
+    def _wait(self, waiting: Callable[[], bool]) -> None:
+        with self._changed:
+            while self._running and waiting():
+                self._changed.wait(0.002)
 
     def _drop(self, reason: str) -> None:
         with self._changed:

@@ -53,9 +53,9 @@ class Assembler:
             raise InputError(
                 f"camera_frames has {len(config.camera_frames)} names for {len(feeds)} cameras. Give one each."
             )
-        self.feeds = feeds
-        self._camchain, self._tree, self._base_frame, self._config = camchain, tree, base_frame, config
-        self._calibrated = self._select(camchain) if camchain else None
+        self.feeds, self.base_frame = feeds, base_frame
+        self._camchain, self._tree, self._config = camchain, tree, config
+        self._calibrated = camchain.rig_for({feed.name: self._rectified(feed) for feed in feeds}) if camchain else None
         self._rig: Rig | None = None
         self._compared, self._known, self._depth = False, list(range(len(feeds))), BitDepth()
 
@@ -75,7 +75,7 @@ class Assembler:
         images = tuple(
             StampedImage(m[0], p) if m and p is not None else None for m, p in zip(instant.members, pixels, strict=True)
         )
-        return RigFrame(instant.stamp_ns, images, rig, self._mount(rig, instant.stamp_ns, hold_ns))
+        return RigFrame(instant.stamp_ns, images, rig, self._base_mount(rig, instant.stamp_ns, hold_ns))
 
     def rig_at(self, stamp_ns: int, hold_ns: int = 0) -> Rig:
         placements, lenses = list(map(self._placement, self._known)), list(map(self.lens, self._known))
@@ -91,6 +91,16 @@ class Assembler:
             for camera in rig.cameras:
                 _log.info("%s: %s, at %s m from cam0", camera.name, _words(camera.lens), camera.T_cam0_cam.t.round(4))
         return self._rig
+
+    def mount(self, frame: str, rig: Rig, stamp_ns: int, hold_ns: int) -> Pose | None:
+        """T_frame_cam0, through the first camera that the tree joins to that frame, if there is one."""
+        for index in self._known:
+            placement = self._placement(index)
+            if self._tree.connected(frame, placement.frame):
+                T_frame_link = self._tree.lookup(frame, placement.frame, stamp_ns, hold_ns)
+                T_frame_cam = T_frame_link @ placement.T_link_frame @ placement.T_frame_image
+                return T_frame_cam @ rig.cameras[index].T_cam0_cam.inverse()
+        return None
 
     def lens(self, camera: int) -> Lens:
         feed = self.feeds[camera]
@@ -134,26 +144,6 @@ class Assembler:
                 raise _bad_info(feed, error) from error
         return Placement(*link)
 
-    def _select(self, camchain: Camchain) -> Rig:
-        """The file's cameras for our feeds: by topic where it names them all, otherwise in order."""
-        topics = ["/" + topic.strip("/") for topic in camchain.topics]
-        names = [feed.name.removesuffix("/compressed") for feed in self.feeds]
-        matches = [[i for i, topic in enumerate(topics) if name.endswith(topic)] for name in names]
-        by_topic = all(len(match) == 1 for match in matches) and len({match[0] for match in matches}) == len(names)
-        if not by_topic and len(topics) != len(names):
-            raise InputError(
-                f"{camchain.path} has {len(topics)} cameras, and there are {len(names)} image topics. "
-                "Give one topic for each, or name the topics in the file's `rostopic`."
-            )
-        cameras = [camchain.rig.cameras[match[0] if by_topic else i] for i, match in enumerate(matches)]
-        for feed, camera in zip(self.feeds, cameras, strict=True):
-            if self._rectified(feed) and not camera.lens.undistorted and not by_topic:
-                raise InputError(
-                    f"{feed.name} is rectified, but {camchain.path} gives {camera.name} a distorted lens. "
-                    "Use the raw images, or set rectified=false if the file was made from these."
-                )
-        return Rig.of([replace(camera, name=feed.name) for feed, camera in zip(self.feeds, cameras, strict=True)])
-
     def _compare(self, rig: Rig, placements: list[Placement], stamp_ns: int, hold_ns: int) -> None:
         assert self._camchain
         if self._compared:
@@ -169,19 +159,13 @@ class Assembler:
                     "%s: TF or P places it elsewhere than %s does. Using the file.", camera.name, self._camchain.path
                 )
 
-    def _mount(self, rig: Rig, stamp_ns: int, hold_ns: int) -> Pose:
-        """T_base_cam0, through the first camera that the frame tree knows."""
-        if not self._base_frame:
-            return Pose()
-        placements = list(map(self._placement, self._known))
-        for camera, placement in zip((rig.cameras[index] for index in self._known), placements, strict=True):
-            if self._tree.connected(self._base_frame, placement.frame):
-                T_base_link = self._tree.lookup(self._base_frame, placement.frame, stamp_ns, hold_ns)
-                return T_base_link @ placement.T_link_frame @ placement.T_frame_image @ camera.T_cam0_cam.inverse()
+    def _base_mount(self, rig: Rig, stamp_ns: int, hold_ns: int) -> Pose:
+        if pose := self.mount(self.base_frame, rig, stamp_ns, hold_ns) if self.base_frame else Pose():
+            return pose
+        name, frame = self.feeds[self._known[0]].name, self.frame_id(self._known[0])
         raise MissingError(
-            f"no transform joins the base frame '{self._base_frame}' to '{placements[0].frame}', the frame of "
-            f"{placements[0].name}. Give a URDF or TF that has both, name the cameras' frames in camera_frames, "
-            f"or set base_frame to '{placements[0].frame}'."
+            f"no transform joins the base frame '{self.base_frame}' to '{frame}', the frame of {name}. Give a URDF or "
+            f"TF that has both, name the cameras' frames in camera_frames, or set base_frame to '{frame}'."
         )
 
 

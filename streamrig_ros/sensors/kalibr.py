@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,26 @@ class Camchain:
     rig: Rig
     topics: tuple[str, ...]
     T_body_cam0: Pose | None = None
+
+    def rig_for(self, rectified: dict[str, bool]) -> Rig:
+        """The cameras of these image topics: by `rostopic` where that names them all, otherwise in order."""
+        topics = ["/" + topic.strip("/") for topic in self.topics]
+        names = [name.removesuffix("/compressed") for name in rectified]
+        matches = [[i for i, topic in enumerate(topics) if name.endswith(topic)] for name in names]
+        by_topic = all(len(match) == 1 for match in matches) and len({match[0] for match in matches}) == len(names)
+        if not by_topic and len(topics) != len(names):
+            raise InputError(
+                f"{self.path} has {len(topics)} cameras, and there are {len(names)} image topics. "
+                "Give one topic for each, or name the topics in the file's `rostopic`."
+            )
+        cameras = {name: self.rig.cameras[matches[i][0] if by_topic else i] for i, name in enumerate(rectified)}
+        for name, camera in cameras.items():
+            if rectified[name] and not camera.lens.undistorted and not by_topic:
+                raise InputError(
+                    f"{name} is rectified, but {self.path} gives {camera.name} a distorted lens. "
+                    "Use the raw images, or set rectified=false if the file was made from these."
+                )
+        return Rig.of([replace(camera, name=name) for name, camera in cameras.items()])
 
     def part(self, indices: Sequence[int]) -> Camchain:
         return Camchain(

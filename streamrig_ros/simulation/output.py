@@ -25,7 +25,7 @@ from streamrig_ros.sensors.kalibr import camchain_text
 LABEL = "simulation.json"
 _FORMAT = "streamrig simulation"
 _VERSION = 1
-_OURS = re.compile(r"simulation\.json|camchain\.yaml|groundtruth\.tum|depth|(depth/)?cam\d+(/\d+\.(jpg|npy))?")
+_OURS = re.compile(r"simulation\.json|camchain\.yaml|(groundtruth|prior)\.tum|depth|(depth/)?cam\d+(/\d+\.(jpg|npy))?")
 
 
 def write_folder(
@@ -33,6 +33,7 @@ def write_folder(
     settings: dict[str, Any],
     rig: Rig,
     truth: Trajectory,
+    prior: Trajectory | None,
     frames: Iterable[RigFrame],
     depth: Callable[[int, int], Array] | None,
 ) -> None:
@@ -42,7 +43,9 @@ def write_folder(
         label = {"format": _FORMAT, "version": _VERSION, "simulated": True, "cameras": names, "settings": settings}
         (new / LABEL).write_text(json.dumps(label, indent=2) + "\n")
         (new / "camchain.yaml").write_text(camchain_text(rig))
-        (new / "groundtruth.tum").write_text(TUM_HEADER + "".join(map(tum_line, truth.stamps_ns, truth.poses)))
+        for name, poses in (("groundtruth.tum", truth), ("prior.tum", prior)):
+            if poses:
+                (new / name).write_text(TUM_HEADER + "".join(map(tum_line, poses.stamps_ns, poses.poses)))
         for index, frame in enumerate(tqdm(frames, total=len(truth.poses), unit="rig", disable=None, leave=False)):
             for camera, image in enumerate(frame.images):
                 if image is None:

@@ -29,6 +29,8 @@ class Settings:
     stamp_jitter_ms: float = _option(0.0, "the most by which a camera fires early or late", 0, 25)
     dropped: float = _option(0.0, "the chance that an image is lost", 0, 0.9)
     calibration_error_deg: float = _option(0.0, "how far the stated calibration is from the true one", 0, 10)
+    wheels: float = _option(0.0, "add wheel odometry, with errors of this multiple of the usual; 0 adds none", 0, 20)
+    slip: float = _option(0.0, "the share of the time in which a wheel spins", 0, 1)
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -41,3 +43,5 @@ class Settings:
                     f"{option.name} is {value!r}, which is out of range. Give {kind} from {low} to {high}."
                 )
             object.__setattr__(self, option.name, int(value) if whole else float(value))
+        if self.slip and not self.wheels:
+            raise InputError("slip is set, and there are no wheels to slip. Set wheels to 1.")

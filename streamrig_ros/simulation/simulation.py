@@ -27,13 +27,14 @@ from streamrig_ros.simulation.settings import Settings
 from streamrig_ros.simulation.streets import build_streets
 from streamrig_ros.simulation.view import View
 from streamrig_ros.simulation.walk import DRIVING, Walk
+from streamrig_ros.simulation.wheels import PERIOD_S, Wheels
 
 START_NS = 1_700_000_000 * 10**9
 
 _NEAR_M = 3.0  # A range at which things are commonly seen, to judge how fast an image moves.
 _MAX_INSTANTS = 24
 # Each use of chance has its own stream, so that turning one option on changes nothing else.
-_WALK, _CALIBRATION, _JITTER, _LOSS, _SENSOR, _NOISE = range(6)
+_WALK, _CALIBRATION, _JITTER, _LOSS, _SENSOR, _NOISE, _WHEELS = range(7)
 
 
 class Simulation:
@@ -56,6 +57,8 @@ class Simulation:
             )
         plan, self._scene = _world(options.world, options.world % 2 == 1 or platform.gait is DRIVING)
         self._walk = Walk(plan, platform.gait, options.seconds, (options.world, options.seed, _WALK))
+        legs = platform.gait.stride_m > 0
+        self._wheels = Wheels(self._walk, options, self._rng(_WHEELS), legs=legs) if options.wheels else None
 
         shape = max(1, round(options.seconds * self.rate_hz)), len(self.rig)
         jitter_ns = self._rng(_JITTER).uniform(-1e6, 1e6, shape) * options.stamp_jitter_ms
@@ -81,6 +84,10 @@ class Simulation:
         T_world_cam0 = self._walk.T_world_body(_seconds(stamp_ns)) @ self._platform.T_body_cam0
         return T_world_cam0 @ self.true_rig.cameras[camera].T_cam0_cam
 
+    def T_prior_cam0(self, stamp_ns: int) -> Pose | None:
+        """Where the wheels put cam0, in a frame of their own with z up. None without `wheels`."""
+        return self._wheels.T_prior_body(_seconds(stamp_ns)) @ self._platform.T_body_cam0 if self._wheels else None
+
     def frames(self) -> Iterator[RigFrame]:
         return map(self.frame, range(len(self)))
 
@@ -88,7 +95,8 @@ class Simulation:
         """Frames can be asked for in any order, and from any thread."""
         index = range(len(self))[index]
         images = (self._image(index, camera) if kept else None for camera, kept in enumerate(self._kept[index]))
-        return RigFrame(self._stamp_ns(index), tuple(images), self.rig)
+        stamp_ns = self._stamp_ns(index)
+        return RigFrame(stamp_ns, tuple(images), self.rig, T_prior_base=self.T_prior_cam0(stamp_ns))
 
     def depth(self, index: int, camera: int) -> Array:
         """float32 [H, W]: metres along each pixel's ray (not along z) at the image's stamp; NaN if there are none."""
@@ -98,7 +106,11 @@ class Simulation:
     def write(self, folder: str | Path, *, depth: bool = False) -> None:
         """A recording that `streamrig run` reads. It replaces an earlier simulation, whole, and nothing else."""
         label = {"rig": self._name, **asdict(self.settings), "rate_hz": float(self.rate_hz), "depth": depth}
-        write_folder(Path(folder), label, self.rig, self.truth, self.frames(), self.depth if depth else None)
+        period_ns = round(PERIOD_S * 1e9)
+        stamps_ns = list(range(START_NS - 2 * period_ns, int(self._stamps_ns.max()) + period_ns, period_ns))
+        poses = list(filter(None, map(self.T_prior_cam0, stamps_ns)))
+        prior = Trajectory(stamps_ns, poses) if poses else None
+        write_folder(Path(folder), label, self.rig, self.truth, prior, self.frames(), self.depth if depth else None)
 
     def _rng(self, *stream: int) -> Generator:
         return np.random.default_rng([self.settings.world, self.settings.seed, *stream])

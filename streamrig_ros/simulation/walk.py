@@ -64,6 +64,10 @@ class Walk:
             roll += np.arctan(plan.height_m(point + 0.5j * heading) - plan.height_m(point - 0.5j * heading))
         self._spline = CubicSpline(times_s, np.column_stack([roll, pitch, yaw, point.real, point.imag, z]))
 
+    def states(self, times_s: Array) -> Array:
+        """[N, 6]: roll, pitch and unwrapped yaw, then the position."""
+        return self._spline(times_s)
+
     def T_world_body(self, time_s: float) -> Pose:
         return Pose.from_rpy(*self._spline(time_s).reshape(2, 3))
 

@@ -98,9 +98,8 @@ def test_replay_in_lockstep_gives_what_run_gives(client, stereo_walk, tmp_path):
     assert replay.wait(60) == main(["run", str(stereo_walk), "-o", str(tmp_path)]) == 0
     offline = read_tum(tmp_path / "trajectory.tum")
     assert live.stamps_ns == offline.stamps_ns
-    np.testing.assert_allclose(
-        live.matrices, offline.matrices, rtol=0, atol=1e-6 if not client.status.late_results else 0.01
-    )
+    np.testing.assert_allclose(live.matrices, offline.matrices, rtol=0, atol=1e-8)
+    assert not client.status.late_results
 
 
 def test_the_full_size_network_reproduces_the_original_from_topics(client, full_size):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from streamrig_ros.geometry.frame_tree import StaleError
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.recordings.bags.kinematics import Kinematics
 from streamrig_ros.recordings.bags.ordering import in_stamp_order
+from streamrig_ros.recordings.bags.prior import PRIOR_TOPIC, PriorReader
 from streamrig_ros.recordings.bags.salvage import Stored
 from streamrig_ros.recordings.bags.storage import Storage
 from streamrig_ros.recordings.bags.survey import survey
@@ -25,8 +25,6 @@ from streamrig_ros.sensors.camera_info import CameraInfo
 from streamrig_ros.sensors.encodings import decode_message
 from streamrig_ros.sensors.robot import JOINT_HOLD_NS, Robot
 from streamrig_ros.sensors.synchroniser import Instant, Synchroniser
-
-_log = logging.getLogger(__name__)
 
 Shot = tuple[Stored, CameraInfo | None]
 """An image, and the camera_info that held when it was taken."""
@@ -57,13 +55,17 @@ class Bag(Recording):
         self.assembler = Assembler(feeds, camchain, self.robot.tree, self.base_frame, config)
         self._truth_topic = pose_topic(self.storage, truth) if truth or truth_topics(self.storage) else ""
         self._truth_messages: list[Stored] | None = None
-        self._warned: set[str] = set()
+        prior_topic = config.prior_topic or PRIOR_TOPIC * (PRIOR_TOPIC in self.storage.kinds)
+        self._prior_reader = PriorReader(self.storage, prior_topic) if prior_topic else None
+        self.prior = self._prior_reader.prior if self._prior_reader else None
 
     def __len__(self) -> int:
         return max(self.storage.counts[name] for name in self.names)
 
     def instants(self) -> Iterator[Instant[Shot]]:
         self._kinematics.rewind()
+        if self._prior_reader:
+            self._prior_reader.rewind()
         return Synchroniser[Shot](len(self.names), self._tolerance_ms).group(self._shots())
 
     def decode(self, camera: int, item: Shot) -> Array | None:
@@ -88,7 +90,7 @@ class Bag(Recording):
         choices.append(f"Poses are those of {self.base_frame or 'the first camera'}. Set base_frame for another frame.")
         if self._truth_topic:
             choices.append(f"Ground truth: {self._truth_topic}. Choose another with --truth.")
-        return choices
+        return choices + super().choices()
 
     def _shots(self) -> Iterator[tuple[int, int, Shot]]:
         feeds, infos = self.assembler.feeds, list(self._first_infos)
@@ -113,6 +115,8 @@ class Bag(Recording):
         self._truth_messages = truth
 
     def _assemble(self, instant: Instant[Array]) -> RigFrame | None:
+        if self._prior_reader:
+            self._prior_reader.read_to(instant.stamp_ns)
         while True:
             try:
                 return self.assembler.assemble(instant)
@@ -136,8 +140,3 @@ class Bag(Recording):
             return poses.of(tree.lookup(frame, cam0, 0) @ self.first.T_base_cam0.inverse())
         self._warn(f"Nothing places the frame of {topic} on the robot. Taking it to be {self.base_frame or cam0}.")
         return poses
-
-    def _warn(self, text: str) -> None:
-        if text not in self._warned and len(self._warned) < 10:
-            self._warned.add(text)
-            _log.warning("%s", text)

@@ -26,7 +26,7 @@ from streamrig_ros.recordings.bags.salvage_sqlite import sqlite_messages, write_
 
 _log = logging.getLogger(__name__)
 
-TF = "tf2_msgs/msg/TFMessage"
+TF, ODOMETRY = "tf2_msgs/msg/TFMessage", "nav_msgs/msg/Odometry"
 
 _SALVAGERS = {"mcap": mcap_messages, "db3": sqlite_messages, "bag": ros1_messages}
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"

@@ -42,9 +42,9 @@ def survey(storage: Storage, files: CalibrationFiles, config: Config) -> Survey:
     infos = {topic: CameraInfo.from_message(first[topic]) for topic in first if topic not in images}
     ordered = [name for stored in storage.messages([CAMERA_ORDER]) for name in storage.parse(stored).data.split()]
     if names := config.image_topics or [name for name in dict.fromkeys(ordered) if name in images]:
-        feeds = [_feed(_named(storage, name, [t for t in images if t in first]), first, infos) for name in names]
+        feeds = [_feed(named(storage, name, [t for t in images if t in first]), first, infos) for name in names]
         for feed, name in zip(feeds, config.camera_info_topics, strict=False):
-            feed.info_name = _named(storage, name, list(infos))
+            feed.info_name = named(storage, name, list(infos))
             feed.info = infos[feed.info_name]
         return Survey(feeds, {})
     feeds, passed_over = [], {}
@@ -91,7 +91,7 @@ def _first_messages(storage: Storage, topics: list[str]) -> dict[str, Any]:
     return first
 
 
-def _named(storage: Storage, name: str, topics: list[str]) -> str:
+def named(storage: Storage, name: str, topics: list[str]) -> str:
     for topic in topics:
         if topic.strip("/") == name.strip("/"):
             return topic
