@@ -32,9 +32,9 @@ class Linear(nn.Linear):
 
 
 class Mlp(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, hidden: int = 0, outputs: int = 0) -> None:
         super().__init__()
-        self.fc1, self.fc2 = Linear(width, 4 * width), Linear(4 * width, width)
+        self.fc1, self.fc2 = Linear(width, hidden or 4 * width), Linear(hidden or 4 * width, outputs or width)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.fc2(F.gelu(self.fc1(x)))
@@ -48,8 +48,16 @@ class _Projections(nn.Module):
 
 
 class SelfAttention(_Projections):
+    """With `qk_norm`, `attend` gets its queries and keys in float32, so that it can turn them before it lowers them."""
+
+    def __init__(self, width: int, heads: int, *, qk_norm: bool = False) -> None:
+        super().__init__(width, heads)
+        self.q_norm, self.k_norm = (nn.LayerNorm(width // heads) if qk_norm else None for _ in range(2))
+
     def forward(self, x: Tensor, attend: Attend) -> Tensor:
         q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        if self.q_norm is not None and self.k_norm is not None:
+            q, k = self.q_norm(q.float()), self.k_norm(k.float())
         return self.proj(attend(q, k, v).transpose(1, 2).flatten(2))
 
 
@@ -84,11 +92,11 @@ class Residual(nn.Module):
 
 
 class Block(nn.Module):
-    """The pre-norm block of the image encoder, the alternating attention and the bridge."""
+    """The pre-norm block of the image encoder, the alternating attention, the bridge and all of GCT."""
 
-    def __init__(self, width: int, heads: int, *, eps: float, layer_scale: bool = False) -> None:
+    def __init__(self, width: int, heads: int, *, eps: float, layer_scale: bool = False, qk_norm: bool = False) -> None:
         super().__init__()
-        self.norm1, self.attn = nn.LayerNorm(width, eps), SelfAttention(width, heads)
+        self.norm1, self.attn = nn.LayerNorm(width, eps), SelfAttention(width, heads, qk_norm=qk_norm)
         self.norm2, self.mlp = nn.LayerNorm(width, eps), Mlp(width)
         self.ls1, self.ls2 = Residual(width, layer_scale), Residual(width, layer_scale)
 
