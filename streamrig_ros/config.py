@@ -93,6 +93,12 @@ class Config:
     sync_tolerance_ms: float = _setting(
         0.0, "Largest spread of stamps in a rig. 0: just under half the frame period, at most 50.", within=(0, 1000)
     )
+    gather_width: int = _setting(
+        640, "`gather_node`: wider images are shrunk to this many pixels across. 0: never.", within=(0, 12_288)
+    )
+    gather_format: str = _setting(
+        "jpeg", "`gather_node`: how images are compressed. `png` loses nothing.", choices=("jpeg", "png")
+    )
 
     def __post_init__(self) -> None:
         for name, value in self.as_mapping().items():

@@ -14,6 +14,8 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.estimators.base import Deferring, Estimator, Motion
+from streamrig_ros.estimators.fusion.estimator import FusedEstimator
+from streamrig_ros.estimators.wheels import WheelPrior
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.state import COAST_NS, Health, State
@@ -30,7 +32,8 @@ class Odometry:
     """Asks an estimator for the rig's motion, and keeps the base's pose continuous and plausible."""
 
     def __init__(self, estimator: Estimator, config: Config) -> None:
-        self.estimator = estimator
+        self.estimator = self._vision = estimator
+        """From the first rig that brings other odometry, this fuses the two."""
         self.breaks = 0
         """How often tracking started afresh, so that the motion in between is a guess."""
         self.settled: list[State] = []
@@ -47,6 +50,8 @@ class Odometry:
     def track(self, frame: RigFrame) -> State | None:
         """The state at this rig, or None for a rig that the paper's protocol skips."""
         state = self._resume(frame)
+        if frame.T_prior_base and self.estimator is self._vision and not self._config.verbatim:
+            self.estimator = FusedEstimator(self._vision, WheelPrior(), state.stamp_ns)
         self._mounts.append((frame.stamp_ns, frame.T_base_cam0))
         motions, self.settled = self.estimator.step(frame), []
         if self._config.verbatim and not motions:

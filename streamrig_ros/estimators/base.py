@@ -50,10 +50,14 @@ class Motion:
         return self.scaled and self.T_start_end.distance_m > 0
 
     @property
+    def by_scale(self) -> Array:
+        """[6]: the derivative of x by the logarithm of the scale."""
+        return np.concatenate([self.T_start_end.t @ self.T_start_end.R, np.zeros(3)])
+
+    @property
     def whole_covariance(self) -> Array:
         """With the scale's error."""
-        along = np.r_[self.T_start_end.R.T @ self.T_start_end.t, np.zeros(3)]
-        return self.covariance + np.outer(along, along) * min(self.scale_sigma, 1.0) ** 2
+        return self.covariance + np.outer(self.by_scale, self.by_scale) * min(self.scale_sigma, 1.0) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +90,9 @@ class Estimator(Protocol):
     problem: str
     """Why the last step gave no trustworthy motion, in words for the user; empty if it did."""
 
-    late_results: int
-    """How often slow work missed the rig that it was due at."""
+    @property
+    def late_results(self) -> int:
+        """How often slow work missed the rig that it was due at."""
 
     @property
     def busy(self) -> bool:
