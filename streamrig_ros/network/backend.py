@@ -9,17 +9,16 @@ from streamrig_ros.network.bridge import Bridge
 from streamrig_ros.network.head import PoseHead
 from streamrig_ros.network.layers import lower_products
 from streamrig_ros.network.resampler import Resampler
+from streamrig_ros.network.sizes import Sizes
 
 
 class Backend(nn.Module):
-    """The defaults are the released models' sizes."""
-
-    def __init__(self, cameras: int, width: int = 768, heads: int = 8, latents: int = 16, depth: int = 8) -> None:
+    def __init__(self, cameras: int, sizes: Sizes) -> None:
         super().__init__()
-        self.cameras = cameras
-        self.resampler = Resampler(width, heads, latents, depth=2)
-        self.bridge = Bridge(cameras, width, heads, depth)
-        self.pose_head = PoseHead(cameras, width, heads)
+        self.cameras, self.sizes = cameras, sizes
+        self.resampler = Resampler(sizes.width, sizes.heads, sizes.latents, sizes.resampler_layers)
+        self.bridge = Bridge(cameras, sizes)
+        self.pose_head = PoseHead(cameras, sizes.width, sizes.heads)
 
     def set_precision(self, dtype: torch.dtype) -> None:
         lower_products(self.resampler, dtype)

@@ -14,20 +14,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from streamrig_ros.network.layers import Attend, Block, parameter
-
-
-def sees(step: Tensor, is_query: Tensor, key_step: Tensor, key_is_query: Tensor) -> Tensor:
-    """The attention mask [tokens, keys], from each token's and each key's step and kind."""
-    return (key_step == step[:, None]) | ((key_step < step[:, None]) & key_is_query & is_query[:, None])
+from streamrig_ros.network.masking import sparse_attention
+from streamrig_ros.network.sizes import Sizes
 
 
 class Bridge(nn.Module):
-    def __init__(self, cameras: int, width: int, heads: int, depth: int) -> None:
+    def __init__(self, cameras: int, sizes: Sizes) -> None:
         super().__init__()
-        self.heads = heads
+        self.sizes, width = sizes, sizes.width
         self.frame_embed, self.group_embed = parameter(cameras, 1, width), parameter(2, 1, width)
         self.anchor_embed, self.anchor_embed_merge = parameter(1, 1, width), parameter(1, 1, width)
-        self.merged_layers = nn.ModuleList(Block(width, heads, eps=1e-5) for _ in range(depth))
+        self.merged_layers = nn.ModuleList(Block(width, sizes.heads, eps=1e-5) for _ in range(sizes.bridge_layers))
         self.out_norm = nn.LayerNorm(width)
 
     def forward(self, anchor: Tensor, queries: Tensor, attends: Sequence[Attend] | None = None) -> Tensor:
@@ -38,9 +35,7 @@ class Bridge(nn.Module):
         x = torch.stack([anchor[:, None].expand_as(queries), queries], dim=2) + self._tags()
         shape = x.shape
         if attends is None:
-            groups = torch.arange(2 * shape[1], device=x.device).repeat_interleave(shape[3] * shape[4])
-            mask = sees(groups // 2, groups % 2 == 1, groups // 2, groups % 2 == 1)
-            attends = [partial(F.scaled_dot_product_attention, attn_mask=mask)] * len(self.merged_layers)
+            attends = [sparse_attention(shape[1], shape[3], self.sizes, x.device)] * len(self.merged_layers)
         x = x.flatten(1, -2)
         for layer, attend in zip(self.merged_layers, attends, strict=True):
             x = layer(x, attend)
@@ -56,39 +51,47 @@ class BridgeStream:
     """The bridge, one rig at a time, on a key-value cache.
 
     All state is in tensors that are allocated once, and no shape depends on it, so a CUDA graph can replay `step`.
-    Slot 0 of the cache is the current snapshot, and slot t is rig t.
+    The cache holds the current snapshot, then a ring of whole rigs, then in the long-history mode each rig's first
+    latents. Those are written with the rig, and become visible once the ring has lost it.
     """
 
-    def __init__(self, bridge: Bridge, latents: int, block_rigs: int) -> None:
-        cameras, _, width = bridge.frame_embed.shape
-        device, tokens = bridge.frame_embed.device, cameras * latents
+    def __init__(self, bridge: Bridge, block_rigs: int) -> None:
+        sizes, cameras, device = bridge.sizes, len(bridge.frame_embed), bridge.frame_embed.device
+        steps, tokens = block_rigs - 1, cameras * sizes.latents
+        self._bridge, self._ring = bridge, min(steps, sizes.recent_rigs + 1) if sizes.recent_rigs else steps
+        self._anchor = torch.zeros(1, cameras, sizes.latents, sizes.width, device=device)
+        self._step = torch.zeros(1, dtype=torch.long, device=device)  # The first query rig is step 0.
+        self._token = token = torch.arange(tokens, device=device)
+        self._lasting = token[token % sizes.latents < sizes.old_latents * (self._ring < steps)]
+        self._rows = torch.cat([token, tokens + token, tokens + self._lasting])
+        self._key_slot = torch.arange(self._ring, device=device).repeat_interleave(tokens)
+        self._key_step = torch.arange(steps, device=device).repeat_interleave(len(self._lasting))
+        self._is_query = torch.arange(2 * tokens, device=device)[:, None] >= tokens
+        keys = tokens + len(self._key_slot) + len(self._key_step)
+        shape = sizes.bridge_layers, 2, 1, sizes.heads, keys, sizes.width // sizes.heads
         dtype = bridge.get_parameter("merged_layers.0.attn.qkv.weight").dtype
-        self._bridge = bridge
-        self._anchor = torch.zeros(1, cameras, latents, width, device=device)
-        shape = len(bridge.merged_layers), 2, 1, bridge.heads, block_rigs, tokens, width // bridge.heads
         self._cache = torch.zeros(shape, dtype=dtype, device=device)
-        self._slots = torch.tensor([0, 1], device=device)
-        self._key_slot = torch.arange(block_rigs * tokens, device=device) // tokens
-        self._is_query = torch.arange(2 * tokens, device=device) >= tokens
 
     def start(self, latents: Tensor) -> None:
         """Begin a block, with these latents [C, latents, width] as its anchor."""
         self._anchor.copy_(latents)
         self._cache.zero_()  # A mask does not hide a NaN.
-        self._slots[1:].fill_(1)
+        self._step.zero_()
 
     def step(self, latents: Tensor) -> Tensor:
         """One pair. Unless `keep` follows, the next step overwrites this rig, and nothing of it remains."""
-        step, key_is_query = self._slots[1:], self._key_slot > 0
-        mask = sees(step, self._is_query, torch.where(key_is_query, self._key_slot, step), key_is_query)
-        attends = [partial(self._attend, cache, mask) for cache in self._cache]
+        token, tokens, lasting, slot = self._token, len(self._token), len(self._lasting), self._step % self._ring
+        old = (1 + self._ring) * tokens + self._step * lasting + token[:lasting]
+        places = torch.cat([token, (1 + slot) * tokens + token, old])
+        pair = torch.cat([token >= 0, self._key_slot == slot, self._key_step < 0])
+        history = torch.cat([token < 0, self._key_slot <= self._step, self._key_step <= self._step - self._ring])
+        attends = [partial(self._attend, cache, places, pair | (history & self._is_query)) for cache in self._cache]
         return self._bridge(self._anchor, latents[None, None], attends)[0, 0]
 
     def keep(self) -> None:
         """Let later rigs see the last one. The block's last rig is not kept, but starts the next block."""
-        self._slots[1:].add_(1)
+        self._step.add_(1)
 
-    def _attend(self, cache: Tensor, mask: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        cache.index_copy_(3, self._slots, torch.stack([k, v]).unflatten(3, (2, -1)))
-        keys, values = cache.flatten(3, 4)
+    def _attend(self, cache: Tensor, places: Tensor, mask: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        keys, values = cache.index_copy_(3, places, torch.stack([k, v]).index_select(3, self._rows))
         return F.scaled_dot_product_attention(q, keys, values, attn_mask=mask)

@@ -8,6 +8,8 @@ from torch.nn import functional as F
 
 from streamrig_ros.network.layers import CrossAttention, parameter
 
+ALL = slice(None)
+
 
 def rotation_from_6d(six: Tensor) -> Tensor:
     """[..., 6] to [..., 3, 3] by Gram-Schmidt, as columns. Degenerate input gives a matrix that is no rotation."""
@@ -33,14 +35,14 @@ class PoseHead(nn.Module):
         self.rot_mlp, self.rotation_head = _mlp(width, hidden), nn.Linear(hidden, 6)
         self.trans_mlp, self.translation_head = _mlp(width, hidden), nn.Linear(hidden, 3)
 
-    def forward(self, pairs: Tensor, outputs: int | None = None) -> Tensor:
+    def forward(self, pairs: Tensor, outputs: slice = ALL) -> Tensor:
         """The bridge's pairs [..., 2, C, latents, width] to poses [..., 2C - 1, 3, 4] in the anchor's cam0.
 
         First come the anchor's own cameras 1 to C - 1 (intra), then the query's cameras (inter). Odometry is
-        number C - 1, so it needs only the first C `outputs`.
+        number C - 1. Only the chosen `outputs` are computed.
         """
         cameras = pairs.flatten(-4, -3)
-        targets = cameras[..., 1:, :, :][..., :outputs, :, :] + self.frame_identity_embed[:outputs]
+        targets = cameras[..., 1:, :, :][..., outputs, :, :] + self.frame_identity_embed[outputs]
         tokens = torch.cat([cameras[..., :1, :, :].expand_as(targets), targets], dim=-2)
         read = self.cross_attn(self.norm_query(self.pose_queries)[None], self.norm_kv(tokens).flatten(0, -3))
         for_rotation, for_translation = self.norm_after_attn(self.pose_queries + read).unbind(1)

@@ -21,15 +21,15 @@ _RIGHT_FRONTEND = "Use facebook/map-anything-v1."
 def find_backend(name: str) -> tuple[Path, Model]:
     """A released file is known by its checksum, so one that was downloaded by hand is no bare file."""
     if released := RELEASED.get(name.lower()):
-        path = _download(_BACKEND_REPOSITORY, released.file, "model")
-        if _sha256(path) != released.sha256:
+        path = download(_BACKEND_REPOSITORY, released.file, "model")
+        if sha256(path) != released.sha256:
             raise InputError(f"{path.resolve()}: its SHA-256 is not that of {released.file}. Delete it and run again.")
         return path, released
     path = Path(name).expanduser()
     if not path.is_file():
         cause = "a folder" if path.is_dir() else "no such file"
         raise InputError(f"model {name}: {cause}. Give {', '.join(RELEASED)}, or the path of a .pth file.")
-    checksum = _sha256(path)
+    checksum = sha256(path)
     return path, next((model for model in RELEASED.values() if model.sha256 == checksum), BARE)
 
 
@@ -47,8 +47,8 @@ def find_frontend(name: str) -> Path:
     ):
         if name.lower() == "facebook/map-anything":
             raise InputError(f"frontend {name}: this has been the giant model since December 2025. {_RIGHT_FRONTEND}")
-        _download(name, "config.json", "frontend")
-        return _download(name, "model.safetensors", "frontend")
+        download(name, "config.json", "frontend")
+        return download(name, "model.safetensors", "frontend")
     if not path.is_file():
         raise InputError(
             f"frontend {path}: no such file. Give a Hugging Face name, or a folder with model.safetensors."
@@ -56,13 +56,17 @@ def find_frontend(name: str) -> Path:
     return path
 
 
-def _download(repository: str, file: str, setting: str) -> Path:
-    """What is in the cache is used without asking the network, so that a robot starts offline."""
+def download(repository: str, file: str, setting: str, *, revision: str | None = None, free: bool = False) -> Path:
+    """What is in the cache is used without asking the network, so that a robot starts offline.
+
+    `free` says that the licence allows commercial use.
+    """
     try:
-        if isinstance(cached := try_to_load_from_cache(repository, file), str):
+        if isinstance(cached := try_to_load_from_cache(repository, file, revision=revision), str):
             return Path(cached)
-        _log.warning("Downloading %s from %s. The released weights are for non-commercial use.", file, repository)
-        return Path(hf_hub_download(repository, file))
+        terms = "" if free else " The released weights are for non-commercial use."
+        _log.warning("Downloading %s from %s.%s", file, repository, terms)
+        return Path(hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # The client's errors share no base class with those of its HTTP library.
         reason = (str(error.__cause__ or error).strip().splitlines() or [type(error).__name__])[0].rstrip(".:")
         raise InputError(
@@ -71,7 +75,7 @@ def _download(repository: str, file: str, setting: str) -> Path:
         ) from error
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):

@@ -31,7 +31,7 @@ class Stream:
         patches, encoder_width = frontend.encoder.grid**2, len(frontend.scale_token)
         self._calibration = torch.zeros(self.cameras, patches, encoder_width, device=device)
         self._latents = torch.zeros(self.cameras, latents, width, device=device)
-        self._bridge = BridgeStream(backend.bridge, latents, block_rigs)
+        self._bridge = BridgeStream(backend.bridge, block_rigs)
         self._run = replayed(self.compute, device, self._scramble)
 
     @torch.no_grad()
@@ -62,7 +62,7 @@ class Stream:
         features = self._frontend(self._images[None], self._calibration)[0]
         # The back-ends were trained on features stored as bfloat16.
         self._latents.copy_(self._backend.resampler(features.bfloat16().float()))
-        return self._backend.pose_head(self._bridge.step(self._latents), outputs=self.cameras)
+        return self._backend.pose_head(self._bridge.step(self._latents), slice(self.cameras))
 
     def _scramble(self) -> None:
         """Change every input of `compute`."""

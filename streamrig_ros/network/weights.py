@@ -18,6 +18,7 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.files import read_bytes
 from streamrig_ros.network.backend import Backend
 from streamrig_ros.network.frontend import MapAnything
+from streamrig_ros.network.sizes import Sizes
 
 _log = logging.getLogger(__name__)
 
@@ -52,30 +53,30 @@ _ALWAYS_CONDITIONED = {
 
 
 def load_frontend(path: Path, device: torch.device, dtype: torch.dtype) -> MapAnything:
-    tensors = _read(path)
+    tensors = read_weights(path)
     if (token := tensors.get("encoder.model.cls_token")) is not None and token.shape[-1:] == (1536,):
         raise InputError(f"{path}: this is the giant MapAnything of December 2025. Use facebook/map-anything-v1.")
     with torch.device("meta"):
         frontend = MapAnything()
     frontend.set_precision(dtype)
-    _fill(frontend, tensors, _FRONTEND_NAMES, _FRONTEND_UNUSED, device, f"{path}: not MapAnything v1")
+    fill(frontend, tensors, _FRONTEND_NAMES, _FRONTEND_UNUSED, device, f"{path}: not MapAnything v1")
     _check_configuration(path.with_name("config.json"))
     return frontend
 
 
 def load_backend(path: Path, device: torch.device, dtype: torch.dtype) -> Backend:
-    tensors, refusal = _read(path), f"{path}: not a StreamRig back-end"
+    tensors, refusal = read_weights(path), f"{path}: not a StreamRig back-end"
     embedding = tensors.get("bridge.frame_embed")
     if embedding is None or not embedding.ndim or not len(embedding):
         raise InputError(f"{refusal}: it has no bridge.frame_embed. Give a file such as NCLT-StreamRig.pth.")
     with torch.device("meta"):
-        backend = Backend(cameras=len(embedding))
+        backend = Backend(len(embedding), Sizes())
     backend.set_precision(dtype)
-    _fill(backend, tensors, _BACKEND_NAMES, _BACKEND_UNUSED, device, refusal)
+    fill(backend, tensors, _BACKEND_NAMES, _BACKEND_UNUSED, device, refusal)
     return backend
 
 
-def _read(path: Path) -> dict[str, Tensor]:
+def read_weights(path: Path) -> dict[str, Tensor]:
     """Maps the file into memory, so that a tensor is read only when it is used."""
     damaged = InputError(f"{path}: cut off, or not a weights file ({path.stat().st_size} bytes). Download it again.")
     if path.suffix == ".safetensors":
@@ -101,7 +102,7 @@ def _read(path: Path) -> dict[str, Tensor]:
     return {str(name): tensor for name, tensor in content.items()}
 
 
-def _fill(
+def fill(
     module: nn.Module,
     tensors: dict[str, Tensor],
     renames: dict[str, str],

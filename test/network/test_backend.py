@@ -53,14 +53,14 @@ def test_the_masked_pass_equals_the_original(case):
 
 def test_streaming_equals_the_masked_pass_and_the_original_across_re_anchorings(case):
     name, backend, rigs = case
-    latents, stream, C = backend.resampler(rigs), BridgeStream(backend.bridge, 16, block_rigs=4), backend.cameras
+    latents, stream, C = backend.resampler(rigs), BridgeStream(backend.bridge, block_rigs=4), backend.cameras
     world = [np.eye(4)]
     for first in range(0, 10, 3):
         stream.start(latents[first])
         T_world_anchor = world[-1]
         for t, masked in enumerate(backend(rigs[None, first : first + 4])[0], 1):
             stream.step(latents[0] * t)  # a rig in between, which must leave no trace
-            poses = backend.pose_head(stream.step(latents[first + t]), outputs=C)
+            poses = backend.pose_head(stream.step(latents[first + t]), slice(C))
             check(poses, masked[:C].cpu().numpy(), atol=2e-5)
             world.append(T_world_anchor @ np.vstack([poses[-1].cpu().numpy(), [0, 0, 0, 1]]))
             if t < 3:

@@ -101,7 +101,7 @@ def test_the_giant_front_end_is_known_by_its_shapes(tmp_path):
 def shelf(tmp_path, monkeypatch):
     """Stands in for Hugging Face: a folder for each repository."""
 
-    def download(repository, file):
+    def download(repository, file, revision):
         if not (tmp_path / "shelf" / repository / file).exists():
             raise OSError("404 Not Found")
         return str(tmp_path / "shelf" / repository / file)
@@ -112,7 +112,7 @@ def shelf(tmp_path, monkeypatch):
         return tmp_path / "shelf" / path
 
     monkeypatch.setattr(hub, "hf_hub_download", download)
-    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_, revision: None)
     return put
 
 

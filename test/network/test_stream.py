@@ -12,6 +12,7 @@ from streamrig_ros.network.backend import Backend
 from streamrig_ros.network.device import choose_device, choose_precision
 from streamrig_ros.network.frontend import MapAnything
 from streamrig_ros.network.models import RELEASED
+from streamrig_ros.network.sizes import Sizes
 from streamrig_ros.network.stream import Stream
 
 RIG = RELEASED["kitti360"].rig
@@ -22,7 +23,7 @@ IMAGES = (
 
 def small(device):
     torch.manual_seed(0)
-    networks = MapAnything(64, 64, depth=2), Backend(4, width=64, heads=2, latents=2, depth=2)
+    networks = MapAnything(64, 64, depth=2), Backend(4, Sizes(64, 2, latents=2, bridge_layers=2))
     for network in networks:
         state = network.state_dict().items()
         network.load_state_dict({k: v + torch.randn_like(v) * (0.3 if v.ndim < 4 else 0.02) for k, v in state})

@@ -16,8 +16,8 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.files import parsing, replacing
 from streamrig_ros.network.gct.aggregator import HEAD
 from streamrig_ros.network.gct.model import Gct, Habits, Sizes
-from streamrig_ros.network.hub import _download, _sha256
-from streamrig_ros.network.weights import _fill, _read, _renamed
+from streamrig_ros.network.hub import download, sha256
+from streamrig_ros.network.weights import _renamed, fill, read_weights
 
 FILE = "gct.safetensors"
 FORMAT = 1
@@ -43,8 +43,8 @@ _UNUSED = ("aggregator.patch_embed.mask_token",)
 
 def find_gct(name: str) -> Path:
     if checksum := _RELEASED.get(name.lower()):
-        path = _download(_REPOSITORY, f"{name.lower()}.pt", "model")
-        if _sha256(path) != checksum:
+        path = download(_REPOSITORY, f"{name.lower()}.pt", "model")
+        if sha256(path) != checksum:
             raise InputError(f"{path.resolve()}: its SHA-256 is not that of {name}. Delete it and run again.")
         return path
     path = Path(name).expanduser()
@@ -54,13 +54,13 @@ def find_gct(name: str) -> Path:
 
 
 def load_gct(path: Path, device: torch.device, dtype: torch.dtype) -> tuple[Gct, Habits]:
-    tensors = _read(path)
+    tensors = read_weights(path)
     with parsing(f"{path}: not a GCT", "lingbot-map.pt"):
         sizes, habits = _sizes(tensors), _habits(path)
     with torch.device("meta"):
         model = Gct(sizes)
     model.set_precision(dtype)
-    _fill(model, tensors, _NAMES, _UNUSED, device, f"{path}: not a GCT")
+    fill(model, tensors, _NAMES, _UNUSED, device, f"{path}: not a GCT")
     return model, habits
 
 
