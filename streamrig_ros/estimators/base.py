@@ -77,11 +77,13 @@ class Scene:
     """What an estimator sees. Places are in cam0 at the end of its last motion, and lengths in that motion's units.
 
     `tracks` has pixels [N, 2] of the last rig's images, by camera. `depths` are those that the last step gave.
+    `metres_per_unit` is what the lengths were multiplied by, or None while they are in an unknown unit.
     """
 
     tracks: dict[int, Array] = field(default_factory=dict)
     landmarks: Array = field(default_factory=lambda: np.empty((0, 3)))
     depths: Sequence[DepthImage] = ()
+    metres_per_unit: float | None = None
 
 
 class Estimator(Protocol):

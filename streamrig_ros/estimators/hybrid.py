@@ -5,7 +5,7 @@ from __future__ import annotations
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from streamrig_ros.estimators.base import Estimator, Motion
+from streamrig_ros.estimators.base import Estimator, Motion, Scene
 from streamrig_ros.estimators.fusion.estimator import FusedEstimator
 from streamrig_ros.estimators.fusion.spans import standing
 from streamrig_ros.geometry.rig import RigFrame
@@ -81,3 +81,7 @@ class HybridEstimator(FusedEstimator):
                 self._scaled = motion.scaled
             motions.append(replace(motion, metres_per_unit=1.0))
         return motions
+
+    def scene(self) -> Scene:
+        scene = super().scene()
+        return replace(scene, metres_per_unit=scene.metres_per_unit and 1.0)

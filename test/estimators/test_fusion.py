@@ -250,6 +250,24 @@ def test_a_first_scale_taken_during_slip_is_given_up():
     assert states[-1].twist[0] == pytest.approx(10 * (WALK[-2].inverse() @ WALK[-1]).log()[0], rel=1e-3)
 
 
+@pytest.mark.parametrize("error", [0.1, 10.0])
+def test_a_scale_from_a_maps_first_wrong_steps_is_soon_given_up(error):
+    class Young(Teller):
+        def between(self, start, end):
+            step = super().between(start, end)
+            return Pose(step.R, step.t * (error if end <= 3 else 1))
+
+    states, _ = drive(hybrid(Young(unit=3.0), network()))
+    assert not any(state.twist_age_ns for state in states[20:])
+    assert_same_pose(states[20].T_odom_base.inverse() @ states[-1].T_odom_base, WALK[20].inverse() @ WALK[-1], 1e-3)
+
+
+def test_a_rig_that_creeps_gets_its_scale_from_a_longer_span():
+    poses = walk(120, lambda tick: 0.1)
+    states, _ = drive(hybrid(Teller(poses, unit=0.1), network(poses=poses)))
+    assert not any(state.twist_age_ns for state in states[40:]) and errors_m(states, poses)[-1] < 1e-3
+
+
 def test_wheels_that_are_reset_in_the_dark_cause_no_jump():
     wheels = rolled(lambda tick: 1)
     wheels[45:] = [Pose(t=np.array([2.0, 0, 0])) @ pose for pose in wheels[45:]]

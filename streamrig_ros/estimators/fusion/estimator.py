@@ -54,7 +54,7 @@ class FusedEstimator:
         self._vision, self._prior = vision, prior
         self._timeline = None if start_ns is None else Timeline(start_ns, slips=prior.slips)
         self._metres_seen = False
-        self._stretch = 1.0  # from the lengths that vision gives to ours
+        self._given_per_unit = 1.0  # vision's own `metres_per_unit`
         self._healthy_ns: dict[str, int] = {}
 
     @property
@@ -93,14 +93,16 @@ class FusedEstimator:
         return self._fuse(self._timeline, held, awaiting_prior=False) if self._timeline else []
 
     def scene(self) -> Scene:
-        scene, stretch = self._vision.scene(), self._stretch
-        if self._timeline and self._metres_seen and not self._timeline.scale.known:
-            return Scene(scene.tracks)
+        scene = self._vision.scene()
+        if self._timeline is None or not self._timeline.scale.known:
+            return scene
+        metres_per_unit = self._timeline.scale.metres_per_unit
+        stretch = metres_per_unit / self._given_per_unit
         depths = [
             replace(depth, z=stretch * depth.z, T_cam0_cam=Pose(depth.T_cam0_cam.R, stretch * depth.T_cam0_cam.t))
             for depth in scene.depths
         ]
-        return Scene(scene.tracks, stretch * scene.landmarks, depths)
+        return Scene(scene.tracks, stretch * scene.landmarks, depths, metres_per_unit)
 
     def restart(self) -> None:
         self._vision.restart()
@@ -114,10 +116,9 @@ class FusedEstimator:
     def _fuse(self, timeline: Timeline, seen: list[Motion], *, awaiting_prior: bool) -> list[Motion]:
         for motion in seen:
             timeline.add_vision(motion)
+            self._given_per_unit = motion.metres_per_unit
         motions = timeline.tell(awaiting_prior=awaiting_prior)
         self._metres_seen |= any(motion.measures_metres for motion in motions)
-        if seen:
-            self._stretch = timeline.scale.metres_per_unit / seen[-1].metres_per_unit if timeline.scale.known else 1.0
         return motions
 
     def _warn(self, effect: str, cause: str, now_ns: int) -> None:

@@ -13,8 +13,9 @@ from streamrig_ros.geometry.pose import Pose
 # Squared Mahalanobis distances, in six dimensions. Up to the first, the prior has its full weight. Beyond the second,
 # one of the two is simply wrong.
 _ORDINARY, _GROSS = 9.0, 40.0
-# After a dispute this long, it is the scale that was wrong; unless the prior claims so much more that the rig is stuck.
-_LONGEST_DISPUTE_S, _MOST_SLIP = 5.0, 3.0
+# A slip lasts at most this long. Wheels that claim several times what an established scale does may be stuck in mud,
+# which can last many times longer.
+_MOST_CREDIT_S, _ESTABLISHED_S, _STUCK_RATIO, _STUCK_PATIENCE = 5.0, 1.0, 3.0, 10.0
 # To weigh a surprising turn against a surprising shift: a radian counts as this many metres.
 _METRES = np.array([1.0] * 3 + [2.0] * 3)
 # The prior overrules vision only if it is this many times nearer to the motion so far.
@@ -28,26 +29,34 @@ class Referee:
         self.overruled = 0
         """The spans on end for which vision was not believed."""
         self._scale, self._slips = scale, slips
-        self._disputed_s = 0.0
+        self._credit_s = 0.0
+
+    def begin_map(self) -> None:
+        self._scale.forget()
+        self.overruled, self._credit_s = 0, 0.0
+
+    def can_judge(self, vision: Motion, prior: Motion) -> bool:
+        """A first scale needs a span in which both have moved well beyond their noise."""
+        return self._scale.known or not vision.net.distance_m or (travels(vision) and travels(prior))
 
     def judge(self, vision: Motion, prior: Motion, twist: Array | None) -> Pose:
         """`vision` is in its own unit. `twist` is that of the span before, if there was one."""
         scale, overruled, self.overruled = self._scale, self.overruled, 0
         surprise = scale.surprise(vision, prior)
         doubt = max(1.0, surprise / _ORDINARY) ** 2
-        if surprise < _GROSS and travels(vision):
-            self._disputed_s = 0.0
-            scale.learn(vision, prior, doubt)
+        if travels(vision) and self.can_judge(vision, prior):
+            if surprise < _GROSS:
+                # The span that sets a scale bears nothing out.
+                self._credit_s = min(self._credit_s + vision.seconds * scale.known, _MOST_CREDIT_S)
+                scale.learn(vision, prior, doubt)
+            elif travels(prior) and not scale.self_reliant:
+                self._dispute(vision, prior)
+
         seen, told = scale.vision_in_metres(vision), scale.prior_in_metres(prior)
         if vision.net.distance_m and not scale.known:
             return Pose(seen.net.R, told.net.t) if self._slips or surprise < _GROSS else told.net
         if surprise < _GROSS:
             return blended(seen, told, doubt) if vision.net.distance_m else vision.net
-
-        if travels(vision) and travels(prior) and told.net.distance_m < _MOST_SLIP * seen.net.distance_m:
-            self._disputed_s += vision.seconds
-        if self._disputed_s > _LONGEST_DISPUTE_S and not scale.self_reliant:
-            scale.forget()
         if self._slips or twist is None:
             return seen.net
         steady = Pose.exp(twist * vision.seconds).inverse()
@@ -56,3 +65,11 @@ class Referee:
             return seen.net
         self.overruled = overruled + 1
         return told.net
+
+    def _dispute(self, vision: Motion, prior: Motion) -> None:
+        """A scale is given up once it has been disputed for as long as it was borne out."""
+        far_more = prior.net.distance_m > _STUCK_RATIO * self._scale.metres_per_unit * vision.net.distance_m
+        stuck = self._slips and far_more and self._credit_s > _ESTABLISHED_S
+        self._credit_s -= vision.seconds / (_STUCK_PATIENCE if stuck else 1)
+        if self._credit_s <= 0:
+            self.begin_map()

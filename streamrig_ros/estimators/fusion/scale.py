@@ -15,8 +15,8 @@ from streamrig_ros.estimators.fusion.spans import difference, stretched, travels
 _WANDER = 0.004
 # The prior's bias is forgotten over this time, and the error of vision's own scale over this one.
 _BIAS_S, _OWN_ERROR_S = 100.0, 20.0
-# A scale is used below the first sigma. Above the second it is too far off to linearise about.
-_USABLE_SIGMA, _UNKNOWN_SIGMA = 0.15, 0.5
+# With a larger sigma a scale is not used, and is too far off to linearise about.
+_USABLE_SIGMA = 0.25
 
 
 class Scale:
@@ -33,7 +33,7 @@ class Scale:
 
     @property
     def known(self) -> bool:
-        return self._own is not None or self._covariance[0, 0] < _USABLE_SIGMA**2
+        return self.self_reliant or not self._unknown
 
     @property
     def metres_per_unit(self) -> float:
@@ -71,7 +71,7 @@ class Scale:
         """The squared Mahalanobis distance between two spans. An unknown scale is first set to make them as long."""
         self._covariance[1, 1] += max(0.0, prior.scale_sigma**2 - self._bias_variance)
         self._bias_variance = max(self._bias_variance, prior.scale_sigma**2)
-        if self._unknown and travels(vision) and prior.net.distance_m:
+        if self._unknown and travels(vision) and travels(prior):
             self._mean[0] = math.log(prior.net.distance_m / vision.net.distance_m) - self._mean[1]
         slopes, residual, noise = self._linearised(vision, prior, 1.0)
         weight, along = np.linalg.inv(slopes @ self._covariance @ slopes.T + noise), slopes[:, 0]
@@ -94,7 +94,7 @@ class Scale:
 
     @property
     def _unknown(self) -> bool:
-        return bool(self._covariance[0, 0] > _UNKNOWN_SIGMA**2)
+        return bool(self._covariance[0, 0] > _USABLE_SIGMA**2)
 
     def _linearised(self, vision: Motion, prior: Motion, doubt: float) -> tuple[Array, Array, Array]:
         expected = stretched(vision, math.exp(self._mean.sum()))

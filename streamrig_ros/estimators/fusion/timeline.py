@@ -16,8 +16,9 @@ from streamrig_ros.estimators.fusion.scale import Scale
 from streamrig_ros.estimators.fusion.spans import across, standing, stretched
 from streamrig_ros.geometry.pose import Pose
 
-# A shorter span holds too little motion to compare. An older one is settled without the missing side.
-_SHORTEST_SPAN_NS, _LONGEST_SPAN_NS = 250_000_000, 5_000_000_000
+# A shorter span holds too little motion to compare. One for a first scale may grow to the second length. After the
+# third, it is settled without the missing side.
+_SHORTEST_SPAN_NS, _FIRST_SPAN_NS, _LONGEST_SPAN_NS = 250_000_000, 3_000_000_000, 5_000_000_000
 
 Route = dict[int, tuple[Pose, Motion]]
 """For each stamp that can be reached: the pose there, in that at the settled stamp, and the link that leads to it."""
@@ -45,8 +46,8 @@ class Timeline:
 
     def add_vision(self, motion: Motion) -> None:
         if motion.start_ns != self._seen_ns or not motion.seconds:
-            self.scale.forget()
-            self._map_ns, self.referee.overruled = motion.start_ns, 0
+            self.referee.begin_map()
+            self._map_ns = motion.start_ns
         self._seen_ns = motion.end_ns
         if motion.seconds:
             self.scale.watch(motion)
@@ -112,6 +113,8 @@ class Timeline:
                 continue
             vision = across((s.in_units for s in self._seen), start_ns, end_ns) if start_ns >= self._map_ns else None
             prior = across(self._prior, start_ns, end_ns)
+            if vision and prior and end_ns - start_ns < _FIRST_SPAN_NS and not self.referee.can_judge(vision, prior):
+                continue
             self._rebase(
                 end_ns, self.referee.judge(vision, prior, self._twist) if vision and prior else route[end_ns][0]
             )
@@ -121,7 +124,7 @@ class Timeline:
 
     def _retire(self, route: Route, awaiting_prior: bool) -> bool:
         """Settle what has waited long enough for the other side."""
-        late = awaiting_prior or self._seen_ns < self.told_ns
+        late = awaiting_prior or self._seen_ns < self.told_ns or not self.scale.known
         patience_ns = _LONGEST_SPAN_NS if late else 2 * _SHORTEST_SPAN_NS
         old = [stop for stop in _way(route, self._settled_ns) if stop[1].end_ns < self.told_ns - patience_ns]
         if old:
