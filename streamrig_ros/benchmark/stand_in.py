@@ -8,6 +8,7 @@ import numpy as np
 
 from streamrig_ros.estimators.base import Motion, Scene
 from streamrig_ros.estimators.fusion.spans import standing
+from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 
@@ -26,14 +27,19 @@ class StandIn:
         self._truth, self._random = truth, np.random.default_rng(seed)
         self._phase, self._side = self._random.uniform(0, 2 * np.pi), self._random.choice([-1, 1])
         self._last_ns: int | None = None
+        self.told = Trajectory([], [])
 
     def step(self, frame: RigFrame) -> list[Motion]:
         start_ns, end_ns = self._last_ns, frame.stamp_ns
         if start_ns is not None and end_ns - start_ns < 0.95e9 * SPACING_S:
             return []
         self._last_ns = end_ns
-        if start_ns is None:
-            return [standing(end_ns)]
+        motion = standing(end_ns) if start_ns is None else self._noisy(start_ns, end_ns)
+        self.told.poses.append(self.told.poses[-1] @ motion.net if self.told.poses else Pose())
+        self.told.stamps_ns.append(end_ns)
+        return [motion]
+
+    def _noisy(self, start_ns: int, end_ns: int) -> Motion:
         true = self._truth[start_ns].inverse() @ self._truth[end_ns]
         # A sinusoid whose root mean square is the bias.
         bias = np.sqrt(2) * _SCALE_BIAS * np.sin(self._phase + 2 * np.pi * (end_ns / 1e9 / _BIAS_PERIOD_S % 1))
@@ -41,7 +47,7 @@ class StandIn:
         sigma = np.repeat([_WHITE_SHARE * true.distance_m + 1e-4, np.radians(_WHITE_DEG)], 3)
         error = Pose.exp(sigma * self._random.normal(size=6) + np.r_[0, 0, 0, yaw])
         noisy = Pose(true.R, (1 + bias) * true.t) @ error
-        return [Motion(start_ns, end_ns, noisy, np.diag(sigma**2), scale_sigma=_SCALE_BIAS)]
+        return Motion(start_ns, end_ns, noisy, np.diag(sigma**2), scale_sigma=_SCALE_BIAS)
 
     def scene(self) -> Scene:
         return Scene()

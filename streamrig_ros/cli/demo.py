@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from streamrig_ros.cli.eval import summary
+from streamrig_ros.config import Config
 from streamrig_ros.evaluation.metrics import evaluate
 from streamrig_ros.recordings.folder import Folder
 from streamrig_ros.ros.demo import through_node
@@ -24,5 +25,5 @@ def main(args: argparse.Namespace) -> None:
         print(f"Simulating {len(simulation)} rigs of a humanoid's {len(simulation.rig)} cameras", flush=True)
         simulation.write(Path(folder) / "walk")
         print("Replaying them over DDS into odometry_node, which compiles its tracker on a first run", flush=True)
-        trajectory = through_node(Folder(Path(folder) / "walk"))
+        trajectory = through_node(Folder(Path(folder) / "walk"), Config())
     print(f"\n/odom against the truth of this simulated walk:\n{summary(evaluate(simulation.truth, trajectory))}")
