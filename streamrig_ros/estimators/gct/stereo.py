@@ -1,0 +1,92 @@
+"""Measures the network's unit, by comparing its depths with those that a second camera gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.estimators.gct.sighting import Sighting
+from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.rig import Camera
+
+_MIN_OVERLAP = 0.25  # of the network's view: cameras whose edges merely meet are no pair
+_MIN_FACING = 0.5  # the cosine of the widest angle from the rectified axis
+_MAX_SIDE_PX, _DISPARITIES_PX, _BLOCK_PX = 640, 64, 11
+_STEP_PX = 4
+_MIN_POINTS = 50
+# Depth errors are alike over whole surfaces, so an image holds only about this many independent ones.
+_INDEPENDENT = 10
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`sigma` is this reading's own relative error. `parallax_rad` is that of the points that it rests on."""
+
+    metres_per_unit: float
+    sigma: float
+    parallax_rad: float
+
+
+class StereoPair:
+    """cam0 and a partner of any lens and attitude, rectified about the middle of what they both see."""
+
+    def __init__(self, lenses: tuple[Lens, Lens], partner: Camera, R_cam0_rect: Array, rays: Array) -> None:
+        self.baseline_m, self._R_cam0_rect = partner.T_cam0_cam.distance_m, R_cam0_rect
+        plane = rays[:, :2] / rays[:, 2:]
+        low, span = plane.min(axis=0), np.ptp(plane, axis=0)
+        focal = min(lenses[0].fx, _MAX_SIDE_PX / span.max())
+        # The matcher says nothing about the first columns.
+        width, height = (np.ceil(focal * span).astype(int) + (_DISPARITIES_PX + _BLOCK_PX, _BLOCK_PX + 1)).tolist()
+        self._lens = Lens(width, height, focal, focal, _DISPARITIES_PX - focal * low[0], -focal * low[1])
+        in_cam0 = self._lens.unproject(self._lens.pixel_grid()) @ R_cam0_rect.T
+        sources = lenses[0].project(in_cam0), lenses[1].project(in_cam0 @ partner.T_cam0_cam.R)
+        self._seen = [lens.contains(pixels, _BLOCK_PX / 2) for lens, pixels in zip(lenses, sources, strict=True)]
+        self._maps = [np.nan_to_num(pixels).clip(-9, 32000).astype(np.float32) for pixels in sources]
+        self._blur_px = 0.4 * np.sqrt((lenses[0].fx / focal) ** 2 - 1)  # against aliasing
+        self._matcher = cv2.StereoBM.create(_DISPARITIES_PX, _BLOCK_PX)
+
+    @staticmethod
+    def of(own: Lens, view: Lens, partner: Camera) -> StereoPair | None:
+        """`own` is cam0's lens, and `view` the network's. None if the two share too little, or stand in a line."""
+        rays = view.unproject(view.pixel_grid(max(1, view.width // 64))).reshape(-1, 3)
+        shared = rays[partner.lens.contains(partner.lens.project(rays @ partner.T_cam0_cam.R))]
+        if len(shared) < _MIN_OVERLAP * len(rays) or partner.T_cam0_cam.distance_m < 1e-3:
+            return None
+        x = partner.T_cam0_cam.t / partner.T_cam0_cam.distance_m
+        y = np.cross(shared.mean(axis=0), x)
+        y /= max(float(np.linalg.norm(y)), 1e-12)
+        R_cam0_rect = np.c_[x, y, np.cross(x, y)]
+        facing = (turned := shared @ R_cam0_rect)[turned[:, 2] > _MIN_FACING]
+        if len(facing) < _MIN_OVERLAP * len(rays):
+            return None
+        return StereoPair((own, partner.lens), partner, R_cam0_rect, facing)
+
+    def read(self, own: Array, partners: Array, sighting: Sighting) -> Reading | None:
+        """From the two cameras' images, as they took them."""
+        disparities = self._matcher.compute(*map(self._rectified, (own, partners), self._maps)) / 16
+        rows, columns = (_STEP_PX * index for index in np.nonzero(disparities[::_STEP_PX, ::_STEP_PX] > 0.5))
+        disparities = disparities[rows, columns]
+        rays = self._lens.unproject(np.c_[columns, rows])
+        points = rays * (self._lens.fx * self.baseline_m / disparities / rays[:, 2])[:, None] @ self._R_cam0_rect.T
+        pixels = sighting.lens.project(points)
+        good = self._seen[0][rows, columns] & self._seen[1][rows, np.maximum(0, columns - disparities).astype(int)]
+        good &= sighting.lens.contains(pixels, 0.5)
+        u, v = pixels[good].round().astype(int).T
+        trusted = sighting.trusted[v, u]
+        if trusted.sum() < _MIN_POINTS:
+            return None
+        metres, units = points[good][trusted], sighting.z[v, u][trusted]
+        # The near half has the most parallax. Judging nearness by both depths favours the errors of neither.
+        near = (product := metres[:, 2] * units) <= np.median(product)
+        ratios = np.log(metres[near, 2] / units[near])
+        spread = 1.48 * np.median(np.abs(ratios - np.median(ratios)))
+        parallax_rad = np.median((disparities[good] * rays[good, 2] ** 2)[trusted][near]) / self._lens.fx
+        return Reading(float(np.exp(np.median(ratios))), float(spread / _INDEPENDENT**0.5), float(parallax_rad))
+
+    def _rectified(self, image: Array, sources: Array) -> Array:
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
+        grey = cv2.GaussianBlur(grey, (0, 0), self._blur_px) if self._blur_px > 0.4 else grey
+        return cv2.remap(grey, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -1,0 +1,1 @@
+"""Dense maps: depth images to points, points to voxels, and PLY files."""
