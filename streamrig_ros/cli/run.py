@@ -12,6 +12,7 @@ from streamrig_ros.cli.options import add_network, add_recording, config_from, r
 from streamrig_ros.evaluation.trajectory import read_tum
 from streamrig_ros.recordings.bags.files import bag_files
 from streamrig_ros.recordings.runner import run_recording
+from streamrig_ros.report.run import MAP
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,4 +33,7 @@ def main(args: argparse.Namespace) -> None:
     print(f"{metrics['rigs']} rigs, {metrics['tracked']:.0%} tracked, {metrics['ms_per_rig']:.1f} ms each")
     if "ate_m" in metrics:
         print(summary(metrics))
-    print(f"Wrote {args.out / 'trajectory.tum'} and {args.out / 'report.html'}")
+    if not metrics["scaled"]:
+        print("Unscaled: lengths are not in metres. A second camera that overlaps the first gives them, as do wheels.")
+    written = ["trajectory.tum", *[MAP] * ("map_points" in metrics)]
+    print(f"Wrote {', '.join(str(args.out / name) for name in written)} and {args.out / 'report.html'}")

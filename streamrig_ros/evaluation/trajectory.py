@@ -19,6 +19,7 @@ from streamrig_ros.files import read_lines
 from streamrig_ros.geometry.pose import Pose
 
 TUM_HEADER = "# t x y z qx qy qz qw\n"
+_UNSCALED = "# unscaled: lengths are not in metres\n"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,17 @@ class Trajectory:
 def tum_line(stamp_ns: int, pose: Pose) -> str:
     values = " ".join(f"{value:.9f}" for value in (*pose.t, *pose.quaternion))
     return f"{Decimal(stamp_ns).scaleb(-9):.9f} {values}\n"
+
+
+def tum_text(trajectory: Trajectory, *, scaled: bool = True) -> str:
+    return _UNSCALED * (not scaled) + TUM_HEADER + "".join(map(tum_line, trajectory.stamps_ns, trajectory.poses))
+
+
+def labelled_unscaled(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline(100) == _UNSCALED.encode()
 
 
 def read_trajectory(path: Path) -> Trajectory:

@@ -12,6 +12,7 @@ from streamrig_ros.files import parsing
 from streamrig_ros.mapping.cloud import Cloud
 
 FORMAT = 1
+_LABEL = "comment streamrig map"
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8"}
 _TYPES |= {np.dtype(code).name: code for code in _TYPES.values()}
@@ -24,13 +25,20 @@ def write_ply(path: Path, cloud: Cloud, *, scaled: bool) -> None:
     vertices["position"], vertices["colour"] = cloud
     header = [
         *("ply", "format binary_little_endian 1.0"),
-        f"comment streamrig map, format {FORMAT}, {'in metres' if scaled else 'unscaled'}",
+        f"{_LABEL}, format {FORMAT}, {'in metres' if scaled else 'unscaled'}",
         f"element vertex {len(vertices)}",
         *(f"property float {axis}" for axis in "xyz"),
         *(f"property uchar {colour}" for colour in ("red", "green", "blue")),
         "end_header\n",
     ]
     path.write_bytes("\n".join(header).encode() + vertices.tobytes())
+
+
+def is_our_map(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _LABEL.encode() in file.read(100)
 
 
 def read_ply(path: Path) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from streamrig_ros.recordings.datasets.nclt import Nclt
 from streamrig_ros.recordings.datasets.tartanground import TartanGround
 from streamrig_ros.recordings.folder import Folder
 from streamrig_ros.recordings.image_files import ImageFiles
+from streamrig_ros.recordings.single import VIDEO_SUFFIXES, PlainFolder, Video, plain_images
 
 # What only each layout has, in the order of asking.
 _LAYOUTS: dict[str, type[ImageFiles]] = {
@@ -41,22 +43,32 @@ def layout_of(path: Path) -> tuple[type[ImageFiles], Path] | None:
 
 
 def is_recording(path: Path) -> bool:
-    return bool(bag_files(path) or layout_of(path))
+    return bool(bag_files(path) or layout_of(path) or _single(path))
+
+
+def _single(path: Path) -> type[ImageFiles] | None:
+    """A stray picture beside some recordings does not make their folder one."""
+    if not path.is_dir():
+        return Video if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file() else None
+    inner = (folder for folder in path.iterdir() if folder.is_dir() and os.access(folder, os.R_OK | os.X_OK))
+    return PlainFolder if plain_images(path) and not any(bag_files(f) or layout_of(f) for f in inner) else None
 
 
 def open_recording(
     path: Path, config: Config | None = None, cameras: Sequence[int] | None = None, truth: str = ""
 ) -> Recording:
-    """A folder of images, a dataset's sequence or a bag. `truth` names a bag's topic."""
+    """A folder of images, a dataset's sequence, a bag or a video. `truth` names a bag's topic."""
     if found := layout_of(path):
         return found[0](found[1], config, cameras)
     if bag_files(path):
         return Bag(path, config or Config(), cameras, truth)
+    if single := _single(path):
+        return single(path, config, cameras)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.")
     inside = (folder for depth in range(1, 4) for folder in sorted(path.glob("*/" * depth)) if is_recording(folder))
     fix = f"Did you mean {first}?" if (first := next(inside, None)) else "See docs/recordings.md for the layouts."
-    raise InputError(f"{path}: not a bag, a sequence of a dataset, or a folder with cam0/ and camchain.yaml. {fix}")
+    raise InputError(f"{path}: not a bag, a video, a sequence of a dataset, or a folder of images. {fix}")
 
 
 def read_poses_of(name: str) -> Trajectory:

@@ -1,4 +1,4 @@
-"""Runs the pipeline over a recording, and writes the trajectory, the metrics and the report."""
+"""Runs the pipeline over a recording, and writes the trajectory, the metrics, the map and the report."""
 
 from __future__ import annotations
 
@@ -6,21 +6,25 @@ import json
 import logging
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.estimators import create_estimator
 from streamrig_ros.evaluation.metrics import evaluate
-from streamrig_ros.evaluation.trajectory import TUM_HEADER, Trajectory, tum_line
+from streamrig_ros.evaluation.trajectory import Trajectory, tum_text
 from streamrig_ros.files import replacing
+from streamrig_ros.mapping.cloud import Cloud
+from streamrig_ros.mapping.ply import is_our_map, write_ply
 from streamrig_ros.odometry import Odometry
 from streamrig_ros.recordings.ahead import Ahead
 from streamrig_ros.recordings.base import Recording
+from streamrig_ros.recordings.ledger import DenseLedger, Ledger
 from streamrig_ros.report.journal import Journal
 from streamrig_ros.report.page import page
-from streamrig_ros.report.run import FORMAT, Run
+from streamrig_ros.report.run import FORMAT, MAP, Run
 
 _log = logging.getLogger(__name__)
 
@@ -28,48 +32,55 @@ _log = logging.getLogger(__name__)
 def run_recording(recording: Recording, config: Config, out: Path, truth: Trajectory | None = None) -> dict[str, Any]:
     """Returns the metrics. Nothing is replaced until the run is whole; its poses wait in `trajectory.partial.tum`."""
     journal = Journal(recording.rig)  # A calibration that does not fit is found here, before a model is loaded.
+    if dense := config.chosen_estimator == "gct":
+        config = replace(config, allow_unscaled=True)  # A file can be labelled, as TF cannot.
+    elif recording.rig.cameras[0].lens.guessed:
+        raise InputError(
+            f"{recording.path}: has no calibration, and the {config.chosen_estimator} estimator needs one. "
+            "Give it with --calibration, or use --estimator gct."
+        )
     truth = truth or (None if recording.truth_in_stream else recording.truth())
     partial = out / "trajectory.partial.tum"
     with closing(create_estimator(config, realtime=False, cameras=len(recording.rig))) as estimator:
         out.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("w", buffering=1) as file:
-                metrics = _track(recording, Odometry(estimator, config), journal, file)
+                ledger = (DenseLedger if dense else Ledger)(journal, file)
+                metrics = _track(recording, Odometry(estimator, config), journal, ledger)
         except BaseException:
             if journal.trajectory.poses:
                 _log.warning("The run ended early. Its poses so far are in %s.", partial)
             raise
+    metrics["scaled"] = ledger.scaled and (dense or not (config.allow_unscaled and journal.ever_unscaled))
     try:
         if truth := truth or (recording.truth() if recording.truth_in_stream else None):
-            metrics |= _scores(truth, journal.trajectory, recording, config)
+            metrics |= _scores(truth, journal.trajectory, recording, config, fit_scale=not ledger.scaled)
     except InputError as error:  # The run is worth keeping all the same.
         _log.warning("Not scored: %s", error)
         truth = None
-    details = journal.details(truth) | {"input": recording.path.name, "base_frame": recording.base_frame}
-    run = Run(out.absolute().name, metrics | {"settings": config.as_mapping()}, details)
-    texts = {
-        "metrics.json": json.dumps(run.metrics, indent=2),
-        "details.json": json.dumps(details),
-        "report.html": page([run]),
-    }
-    with ExitStack() as stack:
-        for name, text in texts.items():
-            stack.enter_context(replacing(out / name)).write_text(text + "\n", encoding="utf-8", errors="replace")
-        partial.replace(out / "trajectory.tum")
+    details = journal.details(truth, metrics.get("scale", 1.0))
+    details |= {"input": recording.path.name, "base_frame": recording.base_frame}
+    if cloud := ledger.mapper.cloud():
+        metrics["map_points"] = len(cloud.points)
+        details["map"] = journal.map_picture(cloud, recording.first.T_base_cam0)
+    _save(out, Run(out.absolute().name, metrics | {"settings": config.as_mapping()}, details), journal, cloud)
+    partial.unlink()
     return metrics
 
 
-def _track(recording: Recording, odometry: Odometry, journal: Journal, file: TextIO) -> dict[str, Any]:
-    file.write(TUM_HEADER)
+def _track(recording: Recording, odometry: Odometry, journal: Journal, ledger: Ledger) -> dict[str, Any]:
     wall_s, start_cpu_s = 0.0, time.process_time()
     with Ahead(recording) as frames:
         for frame in frames:
             start_s = time.perf_counter()
             state = odometry.track(frame)
             wall_s += (took_s := time.perf_counter() - start_s)
-            if state:
-                file.write(tum_line(state.stamp_ns, state.T_odom_base))
-                journal.add(frame, state, 1e3 * took_s, odometry.estimator.scene)
+            ledger.add(odometry, frame.stamp_ns, state, 1e3 * took_s)
+            journal.see(frame, odometry.estimator.scene)
+    start_s = time.perf_counter()
+    odometry.finish()
+    wall_s += (took_s := time.perf_counter() - start_s)
+    ledger.finish(odometry, 1e3 * took_s)
     rigs = len(journal.trajectory.poses)
     return {
         "format": FORMAT,
@@ -81,7 +92,25 @@ def _track(recording: Recording, odometry: Odometry, journal: Journal, file: Tex
     }
 
 
-def _scores(truth: Trajectory, estimate: Trajectory, recording: Recording, config: Config) -> dict[str, float]:
-    if config.verbatim and not recording.mount_moves:  # The paper scores cam0.
+def _scores(
+    truth: Trajectory, estimate: Trajectory, recording: Recording, config: Config, *, fit_scale: bool
+) -> dict[str, float]:
+    if (config.verbatim or fit_scale) and not recording.mount_moves:  # The paper scores cam0, whose unit it also is.
         truth, estimate = truth.of(recording.first.T_base_cam0), estimate.of(recording.first.T_base_cam0)
-    return evaluate(truth, estimate)
+    return evaluate(truth, estimate, fit_scale=fit_scale)
+
+
+def _save(out: Path, run: Run, journal: Journal, cloud: Cloud | None) -> None:
+    texts = {
+        "trajectory.tum": tum_text(journal.trajectory, scaled=run.metrics["scaled"]),
+        "metrics.json": json.dumps(run.metrics, indent=2) + "\n",
+        "details.json": json.dumps(run.details) + "\n",
+        "report.html": page([run]) + "\n",
+    }
+    with ExitStack() as stack:
+        for name, text in texts.items():
+            stack.enter_context(replacing(out / name)).write_text(text, encoding="utf-8", errors="replace")
+        if cloud:
+            write_ply(stack.enter_context(replacing(out / MAP)), cloud, scaled=run.metrics["scaled"])
+    if not cloud and is_our_map(out / MAP):  # An earlier run's would pass for this one's.
+        (out / MAP).unlink()

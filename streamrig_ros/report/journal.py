@@ -14,7 +14,10 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.estimators.base import Scene
 from streamrig_ros.evaluation.metrics import aligned, drift, drift_lengths, paired
 from streamrig_ros.evaluation.trajectory import Trajectory
+from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.mapping.cloud import Cloud
+from streamrig_ros.report.map_view import map_from_above
 from streamrig_ros.report.mosaic import mosaic
 from streamrig_ros.report.rig_view import rig_from_above
 from streamrig_ros.state import Health, State
@@ -35,31 +38,45 @@ class Journal:
         self._problems: dict[str, float] = {}
         self._pictures: list[dict[str, Any]] = []
         self._picture_every = 16
+        self._seen: tuple[int, float, int] | None = None  # rigs, seconds, the last stamp
 
     @property
     def tracked(self) -> int:
         return sum(row[3] == Health.TRACKING.value for row in self._rows)
 
-    def add(self, frame: RigFrame, state: State, milliseconds: float, scene: Callable[[], Scene]) -> None:
+    @property
+    def ever_unscaled(self) -> bool:
+        return any(row[3] == Health.UNSCALED.value for row in self._rows)
+
+    def see(self, frame: RigFrame, scene: Callable[[], Scene]) -> None:
+        """Every rig, whether or not it gets a pose."""
+        count, seconds, last_ns = self._seen or (0, 0.0, frame.stamp_ns)
+        seconds += max(0, frame.stamp_ns - last_ns) / 1e9
+        self._seen = count + 1, seconds, frame.stamp_ns
+        if count % self._picture_every == 0:
+            self._pictures.append({"time_s": seconds, "jpeg": _jpeg(mosaic(frame, scene().tracks))})
+            if len(self._pictures) > _PICTURES:  # The run's length is not known, so thin them as it grows.
+                self._pictures, self._picture_every = self._pictures[::2], 2 * self._picture_every
+
+    def add(self, state: State, milliseconds: float) -> None:
         stamps_ns = self.trajectory.stamps_ns
         seconds = self._rows[-1][0] + max(0, state.stamp_ns - stamps_ns[-1]) / 1e9 if stamps_ns else 0.0
         if state.problem and state.problem not in self._problems and len(self._problems) < 10:
             _log.warning("At %.1f s: %s.", seconds, state.problem)
             self._problems[state.problem] = seconds
-        if len(stamps_ns) % self._picture_every == 0:
-            self._pictures.append({"time_s": seconds, "jpeg": _jpeg(mosaic(frame, scene().tracks))})
-            if len(self._pictures) > _PICTURES:  # The run's length is not known, so thin them as it grows.
-                self._pictures, self._picture_every = self._pictures[::2], 2 * self._picture_every
         stamps_ns.append(state.stamp_ns)
         self.trajectory.poses.append(state.T_odom_base)
         self._rows.append((seconds, float(np.linalg.norm(state.twist[:3])), milliseconds, state.health.value))
 
-    def details(self, truth: Trajectory | None) -> dict[str, Any]:
-        """Each series is a list of points, thinned to what a plot can show."""
+    def map_picture(self, cloud: Cloud, T_base_cam0: Pose) -> str:
+        return _jpeg(map_from_above(cloud, self.trajectory.of(T_base_cam0).matrices))
+
+    def details(self, truth: Trajectory | None, scale: float = 1.0) -> dict[str, Any]:
+        """Each series is a list of points, thinned to what a plot can show. `scale` was fitted to the truth."""
         seconds, speed, milliseconds, health = np.array(self._rows).T
         details = {
             "path": _thinned(self.trajectory.matrices[:, :3, 3]),
-            "speed_m_s": _thinned(np.c_[seconds, speed][1:]),
+            "speed_m_s": _thinned(np.c_[seconds, scale * speed][1:]),
             "ms": _worst(seconds, milliseconds),
             "health": _worst(seconds, health),
             "problems": [{"time_s": time_s, "text": text} for text, time_s in self._problems.items()],
@@ -69,6 +86,7 @@ class Journal:
         if truth is None:
             return details
         true_poses, poses, indices = paired(truth, self.trajectory)
+        poses[:, :3, 3] *= scale
         positions, true_positions, times = aligned(true_poses, poses)[0], true_poses[:, :3, 3], seconds[indices]
         true_speed = np.linalg.norm(np.diff(true_positions, axis=0), axis=1) / np.maximum(np.diff(times), 1e-3)
         drifts = {length: drift(true_poses, poses, [length]) for length in drift_lengths(true_poses)}

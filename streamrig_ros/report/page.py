@@ -30,11 +30,12 @@ _HEALTH = {"tracking": "#1a9c5b", "lost": "#d93636", "scale unknown": "#e0a800"}
 def page(runs: Sequence[Run]) -> str:
     title = escape(", ".join(dict.fromkeys(run.details["input"] for run in runs)))
     sections = [
-        _section("", _figures(runs), wide=True),
+        _section("", _figures(runs) + _unscaled(runs), wide=True),
+        *(_section(f"Map of {run.name}", _dense_map(run), wide=True) for run in runs),
         _section("Trajectory", _map(runs)),
         _section("Rig, from above", _rigs(runs)),
         _section("Position error, after alignment", _series(runs, "error_m", "time (s)", "m")),
-        _section("Speed", _series(runs, "speed_m_s", "time (s)", "m/s")),
+        _section("Speed", _series(runs, "speed_m_s", "time (s)", f"{_unit(runs)}/s")),
         _section("Drift in position", _series(runs, "drift_percent", "segment length (m)", "%")),
         _section("Drift in rotation", _series(runs, "drift_deg_per_100m", "segment length (m)", "° per 100 m")),
         _section("Time for each rig", _series(runs, "ms", "time (s)", "ms")),
@@ -80,6 +81,25 @@ def _figures(runs: Sequence[Run]) -> str:
     return _table(["run", *(name for name, _ in shown.values())], rows, "figures")
 
 
+def _unscaled(runs: Sequence[Run]) -> str:
+    def note(run: Run) -> str:
+        fitted = f" For this page they are multiplied by {run.metrics.get('scale', 1):.4g}, which fits the truth."
+        return f"<p>{escape(run.name)} is unscaled: its lengths are not metres.{fitted * ('scale' in run.metrics)}</p>"
+
+    return "".join(note(run) for run in runs if not run.metrics["scaled"])
+
+
+def _unit(runs: Sequence[Run]) -> str:
+    return "m" if all(run.metrics["scaled"] or "scale" in run.metrics for run in runs) else "units"
+
+
+def _dense_map(run: Run) -> str:
+    if "map" not in run.details:
+        return ""
+    note = f"{run.metrics['map_points']:,d} points from above, without the highest. The dot is the start of the path."
+    return f'<img alt="The map" src="data:image/jpeg;base64,{escape(run.details["map"])}"><p>{note}</p>'
+
+
 def _lines(runs: Sequence[Run], key: str) -> list[Line]:
     """The truth of each input, under the runs."""
     truths = {run.details["input"]: run.details[f"true_{key}"] for run in runs if f"true_{key}" in run.details}
@@ -103,7 +123,7 @@ def _map(runs: Sequence[Run]) -> str:
     flat = 2 - int(np.argmin(np.ptp(np.array(lines[0].points, float), axis=0)[::-1]))
     axes = [axis for axis in range(3) if axis != flat]
     planar = [Line(line.colour, np.array(line.points, float)[:, axes]) for line in lines]
-    x_label, y_label = (f"{'xyz'[axis]} (m)" for axis in axes)
+    x_label, y_label = (f"{'xyz'[axis]} ({_unit(runs)})" for axis in axes)
     frames = " and ".join(dict.fromkeys(run.details["base_frame"] or "the first camera" for run in runs))
     note = f"<p>Of {escape(frames)}. The dot is the start.</p>"
     return chart(planar, x_label, y_label, height=440, is_map=True) + _legend(runs, lines) + note

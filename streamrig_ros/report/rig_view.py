@@ -30,7 +30,7 @@ def _seen(camera: Camera, plane: Any) -> dict[str, Any]:
     rays = np.c_[np.cos(around), np.sin(around)] @ plane @ camera.T_cam0_cam.R
     return {
         "name": camera.name,
-        "lens": f"{lens.width}x{lens.height} {lens.model}",
+        "lens": f"{lens.width}x{lens.height} {'uncalibrated' if lens.guessed else lens.model}",
         "x_m": float(x),
         "y_m": float(y),
         "heading_deg": float(np.degrees(heading)),

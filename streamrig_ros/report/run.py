@@ -11,6 +11,7 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.files import read_bytes
 
 FORMAT = 1
+MAP = "map.ply"
 
 
 @dataclass(frozen=True)

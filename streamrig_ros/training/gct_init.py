@@ -48,7 +48,9 @@ def _embed_frequencies(embedding: nn.Conv2d) -> None:
     # Images have less of the higher frequencies.
     cosines = torch.stack([(0.7 + math.hypot(i, j)) * waves[i][:, None] * waves[j] for i, j in orders]) / PATCH**2
     colours = torch.tensor([[1.0, 1, 1], [2, 0, -2], [-1, 2, -1]])
-    filters = torch.cat([colour[:, None, None] * cosines[:n, None] for colour, n in zip(colours, (46, 3, 3), strict=True)])
+    filters = torch.cat(
+        [colour[:, None, None] * cosines[:n, None] for colour, n in zip(colours, (46, 3, 3), strict=True)]
+    )
     embedding.weight.mul_(0.1)
     embedding.weight[: len(filters)] = 2 * filters
 

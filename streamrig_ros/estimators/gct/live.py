@@ -37,7 +37,9 @@ class LiveGct(GctEstimator):
             self.problem = f"{camera.name} gave {'no' if image is None else 'a blank'} image"
             return []
         gap_ns, period_ns = (frame.stamp_ns - self._seen[0], self._seen[1]) if self._seen else (math.inf, math.inf)
-        if gap_ns > max(_GAP_NS, _GAP_PERIODS * period_ns) and not (self._changed and self._changed[1].matches(glimpse)):
+        if gap_ns > max(_GAP_NS, _GAP_PERIODS * period_ns) and not (
+            self._changed and self._changed[1].matches(glimpse)
+        ):
             self.restart()
         self._seen = frame.stamp_ns, gap_ns
         return self._take(frame, image)
@@ -54,6 +56,10 @@ class LiveGct(GctEstimator):
     @property
     def _metres_per_unit(self) -> float:
         return self._scale.metres_per_unit
+
+    @property
+    def _metric(self) -> bool:
+        return self._scale.known
 
     def _observe(self, frames: list[tuple[RigFrame, Array]]) -> list[Motion]:
         assert self._fitted

@@ -50,7 +50,7 @@ class GctEstimator(ABC):
             T_last_cam = self._fresh[-1][1].T_world_cam.inverse() @ sighting.T_world_cam
             z = np.where(sighting.trusted, metres * sighting.z, np.nan).astype(np.float32)
             depths.append(DepthImage(stamp_ns, 0, sighting.lens, z, sighting.image, scaled(T_last_cam, metres)))
-        return Scene(depths=depths)
+        return Scene(depths=depths, metres_per_unit=metres if self._metric else None)
 
     def close(self) -> None:
         self._fitted = None
@@ -58,6 +58,10 @@ class GctEstimator(ABC):
     @property
     def _metres_per_unit(self) -> float:
         return 1.0
+
+    @property
+    def _metric(self) -> bool:
+        return False
 
     @abstractmethod
     def _observe(self, frames: list[tuple[RigFrame, Array]]) -> list[Motion]:

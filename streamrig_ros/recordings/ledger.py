@@ -1,0 +1,102 @@
+"""Decides which pose a run writes for each rig."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import replace
+from typing import TextIO
+
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.evaluation.trajectory import TUM_HEADER, tum_line
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.mapping.mapper import Mapper
+from streamrig_ros.odometry import Odometry
+from streamrig_ros.report.journal import Journal
+from streamrig_ros.state import Health, State
+
+_MOST_WAITING = 1000
+_OWN_UNIT = "the scale is not known, so lengths are in the network's own unit"
+
+
+class Ledger:
+    """Each pose as the node would first have published it."""
+
+    def __init__(self, journal: Journal, file: TextIO) -> None:
+        self.scaled, self.mapper = True, Mapper()
+        self._journal, self._file = journal, file
+        file.write(TUM_HEADER)
+
+    def add(self, odometry: Odometry, stamp_ns: int, state: State | None, milliseconds: float) -> None:
+        if state:
+            self._write(state, milliseconds)
+
+    def finish(self, odometry: Odometry, milliseconds: float) -> None:
+        pass
+
+    def _write(self, state: State, milliseconds: float) -> None:
+        self._file.write(tum_line(state.stamp_ns, state.T_odom_base))
+        self._journal.add(state, milliseconds)
+
+
+class DenseLedger(Ledger):
+    """For `gct`: each pose once the network has given it, and the map. Both are in one unit from first to last."""
+
+    def __init__(self, journal: Journal, file: TextIO) -> None:
+        super().__init__(journal, file)
+        self.scaled = False
+        self._waiting: deque[tuple[int, State | None, float]] = deque()
+        self._written: list[Pose] = []  # T_base_cam0 of each row, while the scale is unknown
+        self._last: State | None = None
+        self._shift = Pose()  # how far the scale, when it came, moved the end of the path
+
+    def add(self, odometry: Odometry, stamp_ns: int, state: State | None, milliseconds: float) -> None:
+        while self._waiting and (stamp_ns <= self._waiting[-1][0] or len(self._waiting) > _MOST_WAITING):
+            self._give_up()
+        self._waiting.append((stamp_ns, state, milliseconds))
+        self._settle(odometry)
+
+    def finish(self, odometry: Odometry, milliseconds: float) -> None:
+        if self._waiting:
+            stamp_ns, state, so_far = self._waiting.pop()
+            self._waiting.append((stamp_ns, state, so_far + milliseconds))
+        self._settle(odometry)
+        while self._waiting:
+            self._give_up()
+
+    def _settle(self, odometry: Odometry) -> None:
+        if not odometry.settled:
+            return
+        scene = odometry.estimator.scene()
+        if not self.scaled and (metres := scene.metres_per_unit or odometry.settled[-1].metres_per_unit):
+            self._rescale(metres)
+        for state in odometry.settled:
+            while self._waiting and self._waiting[0][0] < state.stamp_ns:
+                self._give_up()
+            if self._waiting and self._waiting[0][0] == state.stamp_ns:
+                self._keep(state, self._waiting.popleft()[2])
+        self.mapper.add(scene.depths, self._shift @ state.T_odom_base @ state.T_base_cam0)
+
+    def _give_up(self) -> None:
+        """The network will never answer for the oldest rig, so the pose before it is carried on."""
+        stamp_ns, first_told, milliseconds = self._waiting.popleft()
+        if first_told:
+            carried = self._last.at(stamp_ns) if self._last and self._last.stamp_ns < stamp_ns else first_told
+            self._keep(replace(carried, health=Health.LOST, problem=first_told.problem), milliseconds)
+
+    def _keep(self, state: State, milliseconds: float) -> None:
+        self._last = state
+        self._written += [state.T_base_cam0] * (not self.scaled)
+        problem = _OWN_UNIT if state.health is Health.UNSCALED else state.problem
+        self._write(replace(state, T_odom_base=self._shift @ state.T_odom_base, problem=problem), milliseconds)
+
+    def _rescale(self, factor: float) -> None:
+        """It is the camera's path that was in another unit. Its place on the base never was."""
+        self.scaled, poses = True, self._journal.trajectory.poses
+        if poses:
+            places = np.array([(pose @ mount).t for pose, mount in zip(poses, self._written, strict=True)])
+            shifts: Array = (factor - 1) * (places - places[0])
+            poses[:] = [Pose(t=shift) @ pose for shift, pose in zip(shifts, poses, strict=True)]
+            self._shift, self._written = Pose(t=shifts[-1]), []
+            self.mapper.rescale(factor, places[0])
