@@ -14,7 +14,7 @@ _MOST_QUERIES = 200_000
 
 
 def placed(points: Array, truth: Array, estimate: Array, scale: float) -> Array:
-    """A map, moved as its poses [N, 4, 4] must be to fit the true ones. Their axes decide what a straight path cannot."""
+    """A map, moved as its poses [N, 4, 4] must be to fit the true ones. Axes settle a straight path's roll."""
     true_centre, centre = truth[:, :3, 3].mean(axis=0), estimate[:, :3, 3].mean(axis=0)
     source = np.r_[scale * (estimate[:, :3, 3] - centre), estimate[:, :3, :3].swapaxes(1, 2).reshape(-1, 3)]
     target = np.r_[truth[:, :3, 3] - true_centre, truth[:, :3, :3].swapaxes(1, 2).reshape(-1, 3)]

@@ -1,4 +1,4 @@
-"""What both protocols do: make cam0's view, hold frames until the anchors are all there, and tell motions and depths."""
+"""What both protocols do: make cam0's view, wait until the anchors are all there, and tell motions and depths."""
 
 from __future__ import annotations
 

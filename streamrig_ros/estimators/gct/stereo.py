@@ -39,7 +39,7 @@ class StereoPair:
         low, span = plane.min(axis=0), np.ptp(plane, axis=0)
         focal = min(lenses[0].fx, _MAX_SIDE_PX / span.max())
         # The matcher says nothing about the first columns.
-        width, height = (np.ceil(focal * span).astype(int) + (_DISPARITIES_PX + _BLOCK_PX, _BLOCK_PX + 1)).tolist()
+        width, height = int(focal * span[0]) + _DISPARITIES_PX + 2 * _BLOCK_PX, int(focal * span[1]) + 2 * _BLOCK_PX
         self._lens = Lens(width, height, focal, focal, _DISPARITIES_PX - focal * low[0], -focal * low[1])
         in_cam0 = self._lens.unproject(self._lens.pixel_grid()) @ R_cam0_rect.T
         sources = lenses[0].project(in_cam0), lenses[1].project(in_cam0 @ partner.T_cam0_cam.R)
