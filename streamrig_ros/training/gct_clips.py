@@ -40,7 +40,8 @@ def draw_clips(
 ) -> Clips:
     """Each clip skips through its walk at its own pace, of up to `stride` frames a step."""
     spare = np.array([max(0, len(walk.T_world_cam) - frames + 1) for walk in walks])
-    clips = []
+    height = walks[rng.choice(len(walks), p=spare / spare.sum())].lens.height
+    spare, clips = spare * [walk.lens.height == height for walk in walks], []  # A batch has images of one size.
     for chosen in rng.choice(len(walks), count, p=spare / spare.sum()):
         length = len(walks[chosen].T_world_cam)
         step = rng.integers(1, min(stride, (length - 1) // max(1, frames - 1)), endpoint=True)

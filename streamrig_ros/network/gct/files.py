@@ -43,7 +43,7 @@ _UNUSED = ("aggregator.patch_embed.mask_token",)
 
 def find_gct(name: str) -> Path:
     if checksum := _RELEASED.get(name.lower()):
-        path = download(_REPOSITORY, f"{name.lower()}.pt", "model")
+        path = download(_REPOSITORY, f"{name.lower()}.pt", "model", revision=_REVISION, free=True)
         if sha256(path) != checksum:
             raise InputError(f"{path.resolve()}: its SHA-256 is not that of {name}. Delete it and run again.")
         return path
