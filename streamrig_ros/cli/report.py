@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from streamrig_ros.files import parsing, replacing
@@ -16,9 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    with parsing(", ".join(map(str, args.runs)), "what `streamrig run` writes"):
-        text = page([read_run(folder) for folder in args.runs])
-    args.out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(args.out) as temporary:
+    write_report(args.runs, args.out)
+
+
+def write_report(runs: Sequence[Path], out: Path) -> None:
+    with parsing(", ".join(map(str, runs)), "what `streamrig run` writes"):
+        text = page([read_run(folder) for folder in runs])
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(out) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="replace")
-    print(f"Wrote {args.out}")
+    print(f"Wrote {out}")

@@ -162,7 +162,10 @@ class Video(_Single):
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # It would print a line for every damaged block.
         if not cv2.videoio_registry.hasBackend(cv2.CAP_FFMPEG):
             raise InputError(f"{self.path}: this OpenCV was built without FFmpeg. Extract the frames into a folder.")
+        log = getattr(cv2.utils, "logging", cv2)  # Its own warning about a file that it cannot open misleads.
+        level = log.setLogLevel(0)
         video = cv2.VideoCapture(str(self.path), cv2.CAP_FFMPEG)
+        log.setLogLevel(level)
         try:
             sides = video.get(cv2.CAP_PROP_FRAME_WIDTH), video.get(cv2.CAP_PROP_FRAME_HEIGHT)
             if not (video.isOpened() and max(sides) <= MAX_IMAGE_SIDE):

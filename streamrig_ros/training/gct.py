@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -41,8 +40,8 @@ def train(values: dict[str, Any], source: Path, out: Path) -> Path:
         for seed, (name, stage) in enumerate({"full": settings.full, "masked": settings.masked}.items()):
             task = GctTask(model, settings, stage, training, held_out[0])
             # The first stage's checkpoint stays good when only the second's settings change.
-            identity = repr(replace(settings, device="", validation=settings.training))
-            identity = identity.replace(repr(settings.masked), "") if stage is settings.full else identity
+            idle = {"device", "recompute", "validation", "validation_clips", "masked" * (name == "full")}
+            identity = {key: value for key, value in vars(settings).items() if key not in idle}
             fit(task, stage.schedule, out / name, team, seed=2 * settings.seed + seed, identity=identity)
         if team.leads:
             assert settings.masked.window

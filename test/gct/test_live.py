@@ -63,7 +63,8 @@ def test_joined_segments_are_one_path_in_one_unit(mono):
 
 def test_joining_bears_noisy_depths(mono):
     path, *_ = follow(*mono, noise=0.05, allow_unscaled=True)
-    assert evaluate(mono[0].truth, path, fit_scale=True)["drift_percent"] < 1
+    print(drift := evaluate(mono[0].truth, path, fit_scale=True)["drift_percent"])
+    assert drift < 1
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ _MIN_OVERLAP = 0.25  # of the network's view: cameras whose edges merely meet ar
 _MIN_FACING = 0.5  # the cosine of the widest angle from the rectified axis
 _MAX_SIDE_PX, _DISPARITIES_PX, _BLOCK_PX = 640, 64, 11
 _STEP_PX = 4
-_MIN_POINTS = 50
+_MIN_POINTS, _MIN_MATCHED = 50, 0.1
+# Wrong calibrations and wrong weights give a ratio too. The depths must agree in shape, unless both are flat.
+_MIN_CORRELATION, _FLAT_SPREAD = 0.6, 0.08
 # Depth errors are alike over whole surfaces, so an image holds only about this many independent ones.
 _INDEPENDENT = 10
 
@@ -76,17 +78,27 @@ class StereoPair:
         good &= sighting.lens.contains(pixels, 0.5)
         u, v = pixels[good].round().astype(int).T
         trusted = sighting.trusted[v, u]
-        if trusted.sum() < _MIN_POINTS:
+        if trusted.sum() < _MIN_POINTS or good.sum() * _STEP_PX**2 < _MIN_MATCHED * self._seen[0].sum():
             return None
-        metres, units = points[good][trusted], sighting.z[v, u][trusted]
+        metres, units = np.log(points[good, 2][trusted]), np.log(sighting.z[v, u][trusted])
+        if max(_spread(metres), _spread(units)) > _FLAT_SPREAD and _correlation(metres, units) < _MIN_CORRELATION:
+            return None
         # The near half has the most parallax. Judging nearness by both depths favours the errors of neither.
-        near = (product := metres[:, 2] * units) <= np.median(product)
-        ratios = np.log(metres[near, 2] / units[near])
-        spread = 1.48 * np.median(np.abs(ratios - np.median(ratios)))
+        near = metres + units <= np.median(metres + units)
+        ratios = (metres - units)[near]
         parallax_rad = np.median((disparities[good] * rays[good, 2] ** 2)[trusted][near]) / self._lens.fx
-        return Reading(float(np.exp(np.median(ratios))), float(spread / _INDEPENDENT**0.5), float(parallax_rad))
+        return Reading(float(np.exp(np.median(ratios))), _spread(ratios) / _INDEPENDENT**0.5, float(parallax_rad))
 
     def _rectified(self, image: Array, sources: Array) -> Array:
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
         grey = cv2.GaussianBlur(grey, (0, 0), self._blur_px) if self._blur_px > 0.4 else grey
         return cv2.remap(grey, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _spread(values: Array) -> float:
+    """A standard deviation that ignores outliers."""
+    return 1.48 * float(np.median(np.abs(values - np.median(values))))
+
+
+def _correlation(a: Array, b: Array) -> float:
+    return float(np.mean((a - a.mean()) * (b - b.mean())) / max(a.std() * b.std(), 1e-12))
