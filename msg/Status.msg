@@ -6,6 +6,7 @@ uint8 LOST=1              # The pose is carried on from the last twist, then hel
 uint8 UNSCALED=2          # Moving with no scale: Odometry and TF are withheld, unless allow_unscaled is set.
 uint8 WAITING=3           # No rig has been tracked yet.
 uint8 state
+bool scale_measured       # A length has been measured in metres. A rig that has not moved yet may have none.
 string problem            # What is wrong, and what to do about it. Empty if all is well.
 
 string estimator

@@ -69,8 +69,8 @@ class Recording(ABC):
         frame = self._assemble(Instant(tuple(members))) if any(members) else None
         if frame and self.prior:
             frame = self.prior.joined(frame, self.assembler)
-            if self.prior.problem:
-                self._warn(f"For some rigs, {self.prior.problem}.")
+        for problem in filter(None, (self.assembler.problem, self.prior and self.prior.problem)):
+            self._warn(f"In some rigs, {problem}.")
         return frame
 
     @cached_property

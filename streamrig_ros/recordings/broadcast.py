@@ -16,8 +16,8 @@ from streamrig_ros.recordings.bags.prior import PRIOR_TOPIC
 from streamrig_ros.recordings.bags.storage import ODOMETRY, TF, typestore
 from streamrig_ros.recordings.bags.survey import CAMERA_ORDER
 from streamrig_ros.recordings.base import Recording
-from streamrig_ros.sensors.assembler import info_topic_of
 from streamrig_ros.sensors.camera_info import CameraInfo
+from streamrig_ros.sensors.feed import info_topic_of
 
 IMAGE, INFO, STRING = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo", "std_msgs/msg/String"
 

@@ -17,9 +17,10 @@ from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.recordings.base import Recording, chosen
-from streamrig_ros.sensors.assembler import Assembler, Feed
+from streamrig_ros.sensors.assembler import Assembler
 from streamrig_ros.sensors.calibration import read_calibration
 from streamrig_ros.sensors.encodings import decode_compressed
+from streamrig_ros.sensors.feed import Feed
 from streamrig_ros.sensors.kalibr import Camchain
 from streamrig_ros.sensors.prior import Prior
 from streamrig_ros.sensors.robot import Robot

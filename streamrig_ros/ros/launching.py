@@ -11,17 +11,19 @@ from typing import Any
 from ament_index_python.packages import get_package_prefix, get_package_share_path
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
-from launch_ros.actions import LifecycleNode
+from launch_ros.actions import LifecycleNode, Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from streamrig_ros.config import SETTINGS, Config, read_settings
 from streamrig_ros.errors import InputError
 
 _ARGUMENTS = {
-    "config": "A settings file, whose values go over the launch file's own.",
+    "config": "A settings file, or the name of one in config/. Its values go over the launch file's own.",
     "input": "A bag, a dataset's sequence or a folder of images, to replay into the node.",
     "lockstep": "true: replay each rig when the node has finished the last, and not in real time.",
     "namespace": "The node's namespace.",
+    "odom_topic": "Where to publish odometry, in place of `odom`.",
+    "rviz": "true: open RViz.",
     "use_sim_time": "true or false. Poses carry the images' stamps either way.",
 } | {name: setting.metadata["doc"] for name, setting in SETTINGS.items()}
 # With `input`, these describe the recording. The replayer applies them, and sends on plain camera_info and TF.
@@ -49,19 +51,28 @@ def _processes(context: LaunchContext, name: str) -> list[Action]:
         if key not in _ARGUMENTS and (close := difflib.get_close_matches(key, _ARGUMENTS, n=1, cutoff=0.8)):
             raise InputError(f"unknown launch argument '{key}'. Did you mean '{close[0]}'?")
     given = {key: value for key in _ARGUMENTS if (value := context.launch_configurations[key])}
-    config, recording, namespace = (given.pop(key, "") for key in ("config", "input", "namespace"))
-    given = (read_settings(Path(config).expanduser()) if config else {}) | given
-    lockstep, sim_time = (str(given.pop(key, "")).lower() == "true" for key in ("lockstep", "use_sim_time"))
-    settings = read_settings(get_package_share_path("streamrig_ros") / "config" / f"{name}.yaml") | given
-    replay = []
+    config, recording, namespace, odom = (given.pop(key, "") for key in ("config", "input", "namespace", "odom_topic"))
+    shipped = get_package_share_path("streamrig_ros") / "config"
+    if config:
+        given = (
+            read_settings(next(filter(Path.is_file, [shipped / f"{config}.yaml"]), Path(config).expanduser())) | given
+        )
+    lockstep, sim_time, rviz = (str(given.pop(k, "")).lower() == "true" for k in ("lockstep", "use_sim_time", "rviz"))
+    settings = read_settings(shipped / f"{name}.yaml") | given
+    others = []
     if recording:
         command, topics = _replay(str(Path(recording).expanduser()), given)
         settings = {key: value for key, value in settings.items() if key not in _OF_THE_INPUT} | topics
-        replay = [ExecuteProcess(cmd=command + ["--lockstep"] * lockstep, name="replay", output="screen")]
+        others.append(ExecuteProcess(cmd=command + ["--lockstep"] * lockstep, name="replay", output="screen"))
     checked = Config.from_mapping(settings).as_mapping()
     parameters = {key: _parameter(checked[key]) for key in settings} | {"use_sim_time": sim_time}
-    executable = {"package": "streamrig_ros", "executable": "odometry_node", "output": "screen"}
-    return [LifecycleNode(name="streamrig", namespace=namespace, parameters=[parameters], **executable), *replay]
+    common = {"namespace": namespace, "remappings": [("odom", odom or "odom")], "output": "screen"}
+    if rviz:
+        arguments = ["-d", str(shipped / "streamrig.rviz"), "-f", checked["odom_frame"]]
+        clock = {"use_sim_time": sim_time or bool(recording)}  # RViz fades clouds by its clock.
+        others.append(Node(package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **common))
+    executable = {"package": "streamrig_ros", "executable": "odometry_node", "name": "streamrig"}
+    return [LifecycleNode(parameters=[parameters], **executable, **common), *others]
 
 
 def _replay(recording: str, given: dict[str, Any]) -> tuple[list[str], dict[str, str]]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Quaternion, TransformStamped, Vector3
 from nav_msgs.msg import Odometry
+from sensor_msgs.msg import CameraInfo as CameraInfoMessage
 from std_msgs.msg import Header
 
 from streamrig_ros.arrays import Array
+from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.sensors.camera_info import CameraInfo
 from streamrig_ros.state import State
 
 
@@ -33,6 +36,13 @@ def odometry(state: State, odom_frame: str, base_frame: str) -> Odometry:
     message.twist.twist.angular = Vector3(**_axes(state.twist[3:]))
     message.twist.covariance = state.twist_covariance.ravel()
     return message
+
+
+def camera_info(header: Header, lens: Lens) -> CameraInfoMessage:
+    info = CameraInfo.from_lens(lens, header.frame_id)
+    matrices = {name: list(map(float, getattr(info, name))) for name in "dkrp"}
+    size = {"width": info.width, "height": info.height}
+    return CameraInfoMessage(header=header, distortion_model=info.distortion_model, **size, **matrices)
 
 
 def _axes(values: Array) -> dict[str, float]:

@@ -8,15 +8,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from rcl_interfaces.msg import SetParametersResult
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.msg import Status
-from streamrig_ros.ros.parameters import declare_settings, read_config
-from streamrig_ros.ros.runtime import RosLog, ros
+from streamrig_ros.ros.parameters import declare_settings, ignore_clock, read_config
+from streamrig_ros.ros.runtime import spinning
 from streamrig_ros.ros.topics import STATUS_QOS
 from streamrig_ros.ros.wiring import Wiring
 
@@ -60,6 +59,7 @@ class OdometryNode(LifecycleNode):
         gc.collect()  # The parts refer to each other, and a model's memory must be free before the next is loaded.
 
     def _configure(self, undo: ExitStack) -> None:
+        ignore_clock(self)
         self._wiring = Wiring(self, read_config(self), undo)
 
     def _activate(self, undo: ExitStack) -> None:
@@ -83,14 +83,8 @@ class OdometryNode(LifecycleNode):
 
 def spin(args: list[str], running: Callable[[], bool]) -> None:
     """Runs the node for as long as `running` says. Raises what made it fail."""
-    with ros(args):
-        node, executor = OdometryNode(), SingleThreadedExecutor()
-        package_log = logging.getLogger("streamrig_ros")
-        package_log.addHandler(RosLog(node.get_logger()))
-        package_log.setLevel(logging.INFO)
-        package_log.propagate = False
+    with spinning(args, OdometryNode) as (node, executor):
         try:
-            executor.add_node(node)
             if read_config(node).autostart:
                 for transition in (node.trigger_configure, node.trigger_activate):
                     transition()
@@ -103,5 +97,3 @@ def spin(args: list[str], running: Callable[[], bool]) -> None:
                     _log.error("%s", failure, exc_info=None if isinstance(failure, InputError) else failure)
         finally:
             node.release()
-            executor.shutdown(timeout_sec=0)
-            node.destroy_node()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
@@ -13,6 +14,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 
+from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.recordings.ahead import Ahead
 from streamrig_ros.recordings.bags.storage import ODOMETRY, TF
 from streamrig_ros.recordings.base import Recording
@@ -34,9 +36,18 @@ class Replayer:
         }
 
     def play(
-        self, *, lockstep: bool, need_node: bool = False, rate: float = 1.0, watch: Callable[[], None] = lambda: None
+        self,
+        frames: Iterable[RigFrame] | None = None,
+        *,
+        lockstep: bool,
+        need_node: bool = False,
+        rate: float = 1.0,
+        watch: Callable[[], None] = lambda: None,
     ) -> None:
-        """In lockstep each rig goes out when the nodes have finished the last. `watch` may raise to end a wait."""
+        """The recording's frames, or others of its rig. `watch` may raise to end a wait.
+
+        In lockstep each rig goes out when the nodes have finished the last.
+        """
         broadcast, last_ns = self._broadcast, self._recording.first.stamp_ns
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)
@@ -46,8 +57,8 @@ class Replayer:
         self._publish([static, *broadcast.calibration(self._recording.first)])
         audience.wait(0.3)  # for those to land, and for late matches
         lockstep, due_s = lockstep or audience.needs_every_rig, time.monotonic()
-        with Ahead(self._recording) as frames:
-            for frame in frames:
+        with Ahead(self._recording) if frames is None else nullcontext(frames) as coming:
+            for frame in coming:
                 due_s, last_ns = due_s + max(0, frame.stamp_ns - last_ns) / 1e9 / rate, frame.stamp_ns
                 if not lockstep:
                     audience.wait(due_s - time.monotonic())

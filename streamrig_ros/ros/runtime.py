@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
-from collections.abc import Iterator
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import rclpy
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from streamrig_ros.config import SETTINGS, Config
 from streamrig_ros.errors import InputError
 
 DDS_PROFILE = Path(__file__).with_name("fastdds.xml")
+_SEGMENT_BYTES = 128 << 20  # as in that profile
+_SHARED_MEMORY = Path("/dev/shm")
+
+N = TypeVar("N", bound=Node)
 
 
 def local_only() -> dict[str, str]:
@@ -29,10 +39,7 @@ def local_only() -> dict[str, str]:
 @contextmanager
 def ros(args: list[str]) -> Iterator[None]:
     """Signals stay with Python, so that a context is never shut down under a running thread."""
-    variables = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"  # Fast DDS 2, and 3
-    own_file = any(Path(f"DEFAULT_{name}_PROFILES.xml").exists() for name in ("FASTRTPS", "FASTDDS"))
-    if not own_file and not any(os.environ.get(name) for name in variables):
-        os.environ.update(dict.fromkeys(variables, str(DDS_PROFILE)))
+    _offer_profile()
     try:
         rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
@@ -51,6 +58,54 @@ def plain_node(name: str) -> Iterator[Node]:
             yield node
         finally:
             node.destroy_node()
+
+
+@contextmanager
+def spinning(args: list[str], create: Callable[[], N]) -> Iterator[tuple[N, SingleThreadedExecutor]]:
+    """A process's one node, with the package's log. On one thread, for rclpy's threaded executor starves callbacks."""
+    with ros(args):
+        node, executor = create(), SingleThreadedExecutor()
+        package_log = logging.getLogger("streamrig_ros")
+        package_log.addHandler(RosLog(node.get_logger()))
+        package_log.setLevel(logging.INFO)
+        package_log.propagate = False
+        try:
+            executor.add_node(node)
+            yield node, executor
+        finally:
+            executor.shutdown(timeout_sec=0)
+            node.destroy_node()
+
+
+@contextmanager
+def node_process(config: Config) -> Iterator[tuple[int, Callable[[], None]]]:
+    """`odometry_node` beside this process. Gives its id, and a function that raises if it has ended."""
+
+    def watch() -> None:
+        if process.poll() is not None:
+            raise InputError(f"the node ended with code {process.returncode}. Its own message is above.")
+
+    changed = {name: value for name, value in config.as_mapping().items() if value != SETTINGS[name].default}
+    parameters = (word for name, value in changed.items() for word in ("-p", f"{name}:={json.dumps(value)}"))
+    with subprocess.Popen([sys.executable, "-m", "streamrig_ros.cli.node", "--ros-args", *parameters]) as process:
+        try:
+            yield process.pid, watch
+        finally:
+            process.terminate()
+
+
+def _offer_profile() -> None:
+    variables = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"  # Fast DDS 2, and 3
+    own_file = any(Path(f"DEFAULT_{name}_PROFILES.xml").exists() for name in ("FASTRTPS", "FASTDDS"))
+    if own_file or any(os.environ.get(name) for name in variables):
+        return
+    if _SHARED_MEMORY.is_dir() and shutil.disk_usage(_SHARED_MEMORY).free < 2 * _SEGMENT_BYTES:
+        logging.getLogger(__name__).warning(
+            "%s is too small for the DDS profile, so large images may get lost. Give a container --shm-size=1g.",
+            _SHARED_MEMORY,
+        )
+        return
+    os.environ.update(dict.fromkeys(variables, str(DDS_PROFILE)))
 
 
 class RosLog(logging.Handler):

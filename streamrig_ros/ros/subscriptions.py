@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from streamrig_ros.ros.topics import resolved
+
 
 class _Offer(NamedTuple):
     kind: type
@@ -68,3 +70,22 @@ class MatchedSubscription:
         qos = publisher.qos_profile
         latched = self._latched and qos.durability == DurabilityPolicy.TRANSIENT_LOCAL
         return _Offer(self._kinds[publisher.topic_type], qos.reliability == ReliabilityPolicy.RELIABLE, latched)
+
+
+class Subscriptions:
+    """Several that are matched and closed together."""
+
+    def __init__(self, node: Node) -> None:
+        self._node, self._all = node, list[MatchedSubscription]()
+
+    def add(self, kinds: Sequence[type], topic: str, *args: Any, latched: bool = False) -> MatchedSubscription:
+        self._all.append(MatchedSubscription(self._node, kinds, resolved(self._node, topic), *args, latched=latched))
+        return self._all[-1]
+
+    def match(self) -> None:
+        for subscription in self._all:
+            subscription.match()
+
+    def close(self) -> None:
+        while self._all:
+            self._all.pop().destroy()

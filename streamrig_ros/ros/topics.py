@@ -8,7 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from streamrig_ros.errors import InputError
-from streamrig_ros.sensors.assembler import info_topic_of
+from streamrig_ros.sensors.feed import info_topic_of
 
 STATUS_QOS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 

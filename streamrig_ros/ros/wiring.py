@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -14,13 +16,17 @@ from std_srvs.srv import Trigger
 
 from streamrig_ros.config import Config
 from streamrig_ros.estimators import create_estimator
+from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.odometry import Odometry
+from streamrig_ros.ros.audit import Audit
+from streamrig_ros.ros.display import Display
 from streamrig_ros.ros.inputs import Inputs
 from streamrig_ros.ros.monitor import Monitor
 from streamrig_ros.ros.outputs import Outputs
 from streamrig_ros.ros.subscriptions import MatchedSubscription
+from streamrig_ros.ros.supervisor import stop_watching, watch
 from streamrig_ros.ros.topics import resolved
-from streamrig_ros.ros.worker import Worker
+from streamrig_ros.ros.worker import Listeners, Worker
 from streamrig_ros.sensors.robot import message_pose
 
 _log = logging.getLogger(__name__)
@@ -34,31 +40,40 @@ class Wiring:
         estimator = create_estimator(config, realtime=True, cameras=len(config.image_topics))
         undo.callback(estimator.close)
         self._odometry = Odometry(estimator, config)
-        self._worker, self._outputs = Worker(self._inputs, self._odometry, config), Outputs(node, config)
+        self._worker = Worker(self._inputs, self._odometry, config)
+        self._outputs = Outputs(node, config, self._inputs.base_parent)
         undo.callback(self._outputs.destroy)
+        self._display = Display(node, self._inputs, self._odometry, config)
+        undo.callback(self._display.destroy)
+        self._audit = Audit(self._inputs, config.base_frame)
+        undo.callback(self._audit.close)
         undo.callback(node.destroy_service, node.create_service(Trigger, "~/reset", self._on_reset))
 
     def activate(self, status: Publisher, undo: ExitStack) -> None:
-        node = self._node
-        monitor = Monitor(node, status, self._inputs, self._worker, self._odometry, self._config)
+        node, inputs, worker = self._node, self._inputs, self._worker
+        advisers = self._outputs.problems, self._audit.problems, self._display.problems
+        monitor = Monitor(node, status, (inputs, worker, self._odometry), advisers, self._config)
         undo.callback(monitor.destroy)
-        self._worker.start(self._outputs.publish, monitor.after_rig, monitor.complain)
-        undo.callback(self._worker.stop)
+        undo.callback(stop_watching)
+        worker.start(Listeners(self._outputs.publish, self._show, monitor.after_rig, monitor.complain))
+        undo.callback(worker.stop)
         topic = resolved(node, "~/set_pose")
         set_pose = MatchedSubscription(node, [PoseWithCovarianceStamped], topic, self._on_set_pose, 10)
         undo.callback(set_pose.destroy)
-        undo.callback(self._inputs.close)
-        self._inputs.open(self._worker.submit)
+        undo.callback(inputs.close)
+        inputs.open(worker.submit, self._outputs.on_own_link)
         clock = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still.
-        for period_s, callback in (
-            (0.05, self._poll),
-            (0.25, monitor.check),
-            (0.05, set_pose.match),
-            (1.0, monitor.publish_diagnostics),
-            (1.0, self._outputs.publish_path),
+        for period_s, callbacks in (
+            (0.05, (self._poll, set_pose.match)),
+            (0.25, (monitor.check,)),
+            (1.0, (monitor.publish_diagnostics, self._outputs.publish_path, lambda: watch(worker.stalled_s))),
         ):
-            undo.callback(node.destroy_timer, node.create_timer(period_s, callback, clock=clock))
-        _log.info("Ready, and reading %s", ", ".join(s.topic for s in self._inputs.image_subscriptions))
+            undo.callback(node.destroy_timer, node.create_timer(period_s, partial(_call, callbacks), clock=clock))
+        _log.info("Ready, and reading %s", ", ".join(s.topic for s in inputs.cameras.image_subscriptions))
+
+    def _show(self, frame: RigFrame) -> None:
+        self._audit.observe(frame)
+        self._display.show(frame)
 
     def _poll(self) -> None:
         if self._worker.failure:
@@ -83,3 +98,9 @@ class Wiring:
             _log.warning("Ignored a message on ~/set_pose: %s.", error)
             return
         self._worker.before_next_rig(lambda: self._odometry.set_pose(pose, covariance))
+
+
+def _call(callbacks: Iterable[Callable[[], None]]) -> None:
+    """Callbacks share timers, since each one more slows the executor down."""
+    for callback in callbacks:
+        callback()

@@ -15,6 +15,7 @@ from streamrig_ros.errors import InputError, MissingError
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.odometry import Odometry
 from streamrig_ros.ros.inputs import Inputs
+from streamrig_ros.ros.supervisor import Supervisor
 from streamrig_ros.sensors.robot import JOINT_HOLD_NS
 from streamrig_ros.sensors.synchroniser import Instant
 from streamrig_ros.state import State
@@ -27,19 +28,28 @@ _PAPER_QUEUE_RIGS = 64
 
 @dataclass(frozen=True)
 class Progress:
-    """How far the worker is. `stamps_ns` are those of each camera's image in the last rig."""
+    """How far the worker is. `stamp_ns` is that of the last rig that it has finished with."""
 
     rigs: int = 0
     stamp_ns: int = 0
-    stamps_ns: tuple[int | None, ...] = ()
     state: State | None = None
     tracked_s: float = 0.0
     estimator_ms: float = 0.0
     latency_ms: float = 0.0
 
 
+@dataclass(frozen=True)
+class Listeners:
+    """What the worker calls, on its thread: with each state to send, each tracked rig, after any rig, on bad input."""
+
+    publish: Callable[[State], None]
+    show: Callable[[RigFrame], None]
+    report: Callable[[], None]
+    complain: Callable[[str], None]
+
+
 class Worker:
-    """Takes instants from a bounded queue, which drops the oldest. An exception ends it, and is its `failure`."""
+    """Takes instants from a bounded queue, which drops the oldest. An exception that ends it is its `failure`."""
 
     def __init__(self, inputs: Inputs, odometry: Odometry, config: Config) -> None:
         self.progress, self.dropped, self.overflows = Progress(), 0, 0
@@ -47,20 +57,24 @@ class Worker:
         self.missing: tuple[float, str] | None = None
         """Since when no rig could be calibrated, and why."""
         self._inputs, self._odometry, self._lossless = inputs, odometry, config.verbatim
+        self._supervisor = Supervisor(odometry, config)
         self._capacity = max(config.queue_rigs, _PAPER_QUEUE_RIGS if config.verbatim else 0)
         self._queue: deque[tuple[float, Instant[Any]]] = deque()
         self._commands: deque[Callable[[], None]] = deque()
-        self._changed, self._running, self._working = threading.Condition(), False, False
+        self._changed, self._running, self._room = threading.Condition(), False, 0
+        self._began_s = 0.0  # the rig in hand, if there is one
 
     @property
     def busy(self) -> bool:
-        return (self._working or bool(self._queue)) and not self.missing
+        return bool(self._began_s or self._queue) and not self.missing
 
-    def start(
-        self, publish: Callable[[State], None], report: Callable[[], None], complain: Callable[[str], None]
-    ) -> None:
-        """The callbacks run on the worker's thread: for each state, after each rig, and for each bad input."""
-        self._publish, self._report, self._complain, self._running = publish, report, complain, True
+    @property
+    def stalled_s(self) -> float:
+        """How long the rig in hand has taken, unless it waits for an input."""
+        return time.monotonic() - began_s if (began_s := self._began_s) and not self.missing else 0.0
+
+    def start(self, listeners: Listeners) -> None:
+        self._listeners, self._running = listeners, True
         self._thread = threading.Thread(target=self._run, name="streamrig worker")
         self._thread.start()
 
@@ -71,14 +85,17 @@ class Worker:
             self._changed.notify()
         self._thread.join()
 
-    def submit(self, instant: Instant[Any]) -> None:
+    def submit(self, instants: list[Instant[Any]]) -> None:
+        """Those that had waited together for a camera get room of their own, until the worker has caught up."""
         with self._changed:
-            if len(self._queue) >= self._capacity:
+            self._room = max(self._room * bool(self._queue), len(instants) - 1, 0)
+            self._queue.extend((time.monotonic(), instant) for instant in instants)
+            while len(self._queue) > self._capacity + self._room:
                 self._queue.popleft()
-                self.overflows += not self.missing
+                self._room, self.overflows = 0, self.overflows + (not self.missing)
                 self._drop("they come faster than the network runs")
-            self._queue.append((time.monotonic(), instant))
-            self._changed.notify()
+            if instants:
+                self._changed.notify()
 
     def before_next_rig(self, command: Callable[[], None]) -> None:
         self._commands.append(command)
@@ -87,39 +104,39 @@ class Worker:
         try:
             while job := self._take():
                 self._process(*job)
-                self._working = False
-                self._report()
+                self._began_s = 0.0
+                self._listeners.report()
         except Exception as error:
             self.failure = error
 
     def _take(self) -> tuple[float, Instant[Any]] | None:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or not self._running)
-            self._working = self._running
+            self._began_s = time.monotonic() * self._running
             return self._queue.popleft() if self._running else None
 
     def _process(self, queued_s: float, instant: Instant[Any]) -> None:
-        decoded = self._inputs.decode(instant, self._complain)
-        progress = self.progress
+        decoded = self._inputs.cameras.decode(instant, self._listeners.complain)
         if not any(decoded.members):
             self._drop("no image could be read")
         elif frame := self._calibrated(decoded, queued_s):
-            while self._commands:
-                self._commands.popleft()()
-            start_s = time.monotonic()
-            state = self._odometry.track(frame)
-            estimator_ms = 1e3 * (time.monotonic() - start_s)
-            if state and self._odometry.publishable(state):
-                self._publish(state)
-            progress = replace(
-                progress, rigs=progress.rigs + 1, state=state or progress.state, tracked_s=time.monotonic()
-            )
-            progress = replace(progress, estimator_ms=estimator_ms, latency_ms=1e3 * (time.monotonic() - queued_s))
+            self._track(frame, queued_s)
         # The new stamp tells a replayer to send the next rig, which slow work that is still running would miss.
-        self.progress = progress
         self._wait(lambda: self._odometry.estimator.busy and not self._queue)
-        stamps_ns = tuple(member[0] if member else None for member in instant.members)
-        self.progress = replace(progress, stamp_ns=instant.stamp_ns, stamps_ns=stamps_ns)
+        self.progress = replace(self.progress, stamp_ns=instant.stamp_ns)
+
+    def _track(self, frame: RigFrame, queued_s: float) -> None:
+        while self._commands:
+            self._commands.popleft()()
+        start_s = time.monotonic()
+        state = self._supervisor.track(frame, self._listeners.complain)
+        estimator_ms = 1e3 * (time.monotonic() - start_s)
+        if state and self._odometry.publishable(state):
+            self._listeners.publish(state)
+        last, now_s = self.progress, time.monotonic()
+        times = now_s, estimator_ms, 1e3 * (now_s - queued_s)
+        self.progress = Progress(last.rigs + 1, last.stamp_ns, state or last.state, *times)
+        self._listeners.show(frame)
 
     def _calibrated(self, instant: Instant[Array], queued_s: float) -> RigFrame | None:
         """Waits for what has yet to come, until newer rigs fill the queue."""
@@ -138,9 +155,9 @@ class Worker:
                 if not isinstance(error, MissingError) or len(self._queue) >= self._capacity:
                     self._drop(str(error).rstrip("."))
                     return None
-                time.sleep(0.005)
+                time.sleep(0.002 if patient() else 0.02)
             else:
-                self.missing = None
+                self._began_s, self.missing = time.monotonic(), None
                 return frame
         return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.config import Config
@@ -13,36 +13,20 @@ from streamrig_ros.geometry.frame_tree import FrameTree
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage, check_camera_count
-from streamrig_ros.sensors.camera_info import CameraInfo
 from streamrig_ros.sensors.encodings import BitDepth
 from streamrig_ros.sensors.extrinsics import Placement, locate_cameras
+from streamrig_ros.sensors.feed import Feed
 from streamrig_ros.sensors.kalibr import Camchain
+from streamrig_ros.sensors.rigidity import RigidView
 from streamrig_ros.sensors.synchroniser import Instant
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class Feed:
-    """What is known so far about one camera's images. `name` is their topic or folder."""
-
-    name: str
-    info_name: str = ""
-    frame_id: str = ""
-    info: CameraInfo | None = None
-    size: tuple[int, int] | None = None
-
-
-def info_topic_of(image_topic: str) -> str:
-    """Its sibling, as image_transport has it."""
-    namespace, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
-    return f"{namespace}{slash}camera_info"
-
-
 class Assembler:
     """A calibration file beats TF and the URDF, which beat camera_info's P.
 
-    Without a `base_frame`, the base is cam0's optical frame.
+    Without a `base_frame`, the base is cam0's optical frame. `problem` says why the last rig lost a camera.
     """
 
     def __init__(
@@ -53,7 +37,8 @@ class Assembler:
             raise InputError(
                 f"camera_frames has {len(config.camera_frames)} names for {len(feeds)} cameras. Give one each."
             )
-        self.feeds, self.base_frame = feeds, base_frame
+        self.feeds, self.base_frame, self.problem = feeds, base_frame, ""
+        self._rigid = RigidView(tree, follow=not camchain)
         self._camchain, self._tree, self._config = camchain, tree, config
         self._calibrated = camchain.rig_for({feed.name: self._rectified(feed) for feed in feeds}) if camchain else None
         self._rig: Rig | None = None
@@ -72,24 +57,32 @@ class Assembler:
         ]
         rig = self.rig_at(instant.stamp_ns, hold_ns)
         pixels = self._depth.to_8_bits([member[1] if member else None for member in instant.members])
+        strayed = self._rigid.strayed(list(map(self.frame_id, self._known)), instant.stamp_ns, hold_ns)
         images = tuple(
-            StampedImage(m[0], p) if m and p is not None else None for m, p in zip(instant.members, pixels, strict=True)
+            StampedImage(member[0], own) if member and own is not None and self.frame_id(i) not in strayed else None
+            for i, (member, own) in enumerate(zip(instant.members, pixels, strict=True))
+        )
+        self.problem = bool(strayed) * (
+            f"the rig is not rigid: a joint moves {', '.join(strayed)} against the first camera, so those images are "
+            "not used. List only cameras that are fixed to each other"
         )
         return RigFrame(instant.stamp_ns, images, rig, self._base_mount(rig, instant.stamp_ns, hold_ns))
 
     def rig_at(self, stamp_ns: int, hold_ns: int = 0) -> Rig:
         placements, lenses = list(map(self._placement, self._known)), list(map(self.lens, self._known))
         if self._calibrated:
-            rig = self._calibrated
-            self._compare(rig, placements, stamp_ns, hold_ns)
+            self._compare(self._calibrated, placements, stamp_ns, hold_ns)
+            rig = Rig(tuple(replace(c, lens=lens) for c, lens in zip(self._calibrated.cameras, lenses, strict=True)))
         else:
-            poses = locate_cameras(placements, self._tree, stamp_ns, hold_ns)
+            poses = locate_cameras(placements, self._rigid, stamp_ns, hold_ns)
             found = dict(zip(self._known, zip(lenses, poses, strict=True), strict=True))
             rig = Rig.of([Camera(f.name, *found.get(i, found[self._known[0]])) for i, f in enumerate(self.feeds)])
         if self._rig is None or not _same(rig, self._rig):
             self._rig = Rig(tuple(replace(camera, T_cam0_cam=camera.T_cam0_cam.rounded()) for camera in rig.cameras))
-            for camera in rig.cameras:
-                _log.info("%s: %s, at %s m from cam0", camera.name, _words(camera.lens), camera.T_cam0_cam.t.round(4))
+            for feed, camera in zip(self.feeds, rig.cameras, strict=True):
+                source = "the file" if self._calibrated else "rectified, by P" if self._rectified(feed) else "raw, by K"
+                place = camera.T_cam0_cam.t.round(4)
+                _log.info("%s: %s (%s), at %s m from cam0", camera.name, _words(camera.lens), source, place)
         return self._rig
 
     def mount(self, frame: str, rig: Rig, stamp_ns: int, hold_ns: int) -> Pose | None:
@@ -104,11 +97,16 @@ class Assembler:
 
     def lens(self, camera: int) -> Lens:
         feed = self.feeds[camera]
+        lens = self._stated_lens(camera, feed.full_size or feed.size)
+        return lens.resized(*feed.size) if feed.size and feed.size != (lens.width, lens.height) else lens
+
+    def _stated_lens(self, camera: int, size: tuple[int, int] | None) -> Lens:
+        feed = self.feeds[camera]
         if self._camchain and self._calibrated:
             lens = self._calibrated.cameras[camera].lens
-            if feed.size and feed.size != (lens.width, lens.height):
+            if size and size != (lens.width, lens.height):
                 raise InputError(
-                    f"{feed.name}: an image is {feed.size[0]}x{feed.size[1]}, but {self._camchain.path} calibrates "
+                    f"{feed.name}: an image is {size[0]}x{size[1]}, but {self._camchain.path} calibrates "
                     f"{lens.width}x{lens.height}. Use the calibration that was made for these images."
                 )
             return lens
@@ -118,9 +116,9 @@ class Assembler:
                 "Publish or record it, or set camera_info_topics or calibration."
             )
         try:
-            return feed.info.lens(self._rectified(feed), feed.size or feed.info.image_size)
+            return feed.info.lens(self._rectified(feed), size or feed.info.image_size)
         except ValueError as error:
-            raise _bad_info(feed, error) from error
+            raise feed.bad_info(error) from error
 
     def frame_id(self, camera: int) -> str:
         feed = self.feeds[camera]
@@ -141,7 +139,7 @@ class Assembler:
                 return Placement(*link, *poses, feed.info.stereo_key)
         except ValueError as error:
             if not self._calibrated:
-                raise _bad_info(feed, error) from error
+                raise feed.bad_info(error) from error
         return Placement(*link)
 
     def _compare(self, rig: Rig, placements: list[Placement], stamp_ns: int, hold_ns: int) -> None:
@@ -167,10 +165,6 @@ class Assembler:
             f"no transform joins the base frame '{self.base_frame}' to '{frame}', the frame of {name}. Give a URDF or "
             f"TF that has both, name the cameras' frames in camera_frames, or set base_frame to '{frame}'."
         )
-
-
-def _bad_info(feed: Feed, error: ValueError) -> InputError:
-    return InputError(f"{feed.info_name} does not fit {feed.name}: {error}. Correct it, or give a calibration file.")
 
 
 def _same(a: Rig, b: Rig) -> bool:

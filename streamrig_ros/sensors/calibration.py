@@ -10,9 +10,9 @@ from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.files import parsing, read_yaml
 from streamrig_ros.geometry.rig import Camera, Rig
-from streamrig_ros.sensors.assembler import Feed
 from streamrig_ros.sensors.camera_info import CameraInfo
 from streamrig_ros.sensors.dataset_calibrations import read_euroc, read_kitti, read_kitti360, read_mei, read_nclt
+from streamrig_ros.sensors.feed import Feed
 from streamrig_ros.sensors.kalibr import Camchain, join_camchains, read_camchain
 from streamrig_ros.sensors.urdf import URDF_SUFFIXES
 

@@ -54,3 +54,8 @@ def locate_cameras(cameras: Sequence[Placement], tree: FrameTree, stamp_ns: int,
             )
     T_cam0_frame = first.T_frame_image.inverse()
     return [T_cam0_frame @ pose @ camera.T_frame_image for camera, pose in zip(cameras, poses, strict=True)]
+
+
+def looks_up(T_base_cam: Pose) -> bool:
+    """As a level or tilted camera seems to, if its frame has x forward and z up and is taken for an optical frame."""
+    return bool(T_base_cam.R[2, 2] > 0.5 and abs(T_base_cam.R[2, 1]) < 0.2)

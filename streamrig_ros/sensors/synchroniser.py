@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -47,8 +47,21 @@ class Channel(Generic[T]):
     before_latest: _Time | None = None
     silent: bool = False
     received: int = 0
+    lost: int = 0
     missed: int = 0
     late: int = 0
+
+    def note_interval(self, interval_ns: int) -> None:
+        """A short gap in the stamps is lost images. A long one is an outage, or the clock."""
+        if len(self.intervals_ns) >= 4 and interval_ns < CLOCK_JUMP_NS:
+            self.lost += max(0, round(interval_ns / _period_ns(self.intervals_ns)) - 1)
+        self.intervals_ns.append(interval_ns)
+
+    def offset_ns(self, other: Channel[T]) -> float:
+        """From the newest stamps. Either camera may be a few images ahead, so a small offset is one of phase."""
+        offset_ns = self.latest.stamp_ns - other.latest.stamp_ns if self.latest and other.latest else 0
+        period_ns = _period_ns([*self.intervals_ns, *other.intervals_ns])
+        return math.remainder(offset_ns, period_ns) if abs(offset_ns) <= max(PATIENCE_S * 1e9, period_ns) else offset_ns
 
 
 class Synchroniser(Generic[T]):
@@ -73,7 +86,7 @@ class Synchroniser(Generic[T]):
             channel.late += 1
             return self.poll(now_s)
         if channel.latest and time.epoch == channel.latest.epoch:
-            channel.intervals_ns.append(stamp_ns - channel.latest.stamp_ns)
+            channel.note_interval(stamp_ns - channel.latest.stamp_ns)
         channel.before_latest, channel.latest = channel.latest, time
         if _within(time, self._newest, self._patience_s * 1e9):
             channel.silent = False
@@ -157,12 +170,15 @@ class Synchroniser(Generic[T]):
         """The largest spread of one instant's stamps, and whether it is well enough known to declare a miss."""
         if self._fixed_tolerance_ns:
             return self._fixed_tolerance_ns, True
-        intervals_ns = sorted(interval for channel in self.channels for interval in channel.intervals_ns)
+        intervals_ns = [interval for channel in self.channels for interval in channel.intervals_ns]
         if len(intervals_ns) < 4 and not overdue:
             return _FIRST_TOLERANCE_NS, False
-        # The lower quartile, because lost images only ever lengthen an interval.
-        period_ns = intervals_ns[len(intervals_ns) // 4] if intervals_ns else math.inf
-        return round(min(0.45 * period_ns, _MAX_TOLERANCE_NS)), True
+        return round(min(0.45 * _period_ns(intervals_ns), _MAX_TOLERANCE_NS)), True
+
+
+def _period_ns(intervals_ns: Collection[int]) -> float:
+    """The lower quartile, because lost images only ever lengthen an interval."""
+    return sorted(intervals_ns)[len(intervals_ns) // 4] if intervals_ns else math.inf
 
 
 def _within(earlier: _Time, later: _Time, span_ns: float) -> bool:

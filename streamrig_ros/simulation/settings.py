@@ -29,6 +29,7 @@ class Settings:
     stamp_jitter_ms: float = _option(0.0, "the most by which a camera fires early or late", 0, 25)
     dropped: float = _option(0.0, "the chance that an image is lost", 0, 0.9)
     calibration_error_deg: float = _option(0.0, "how far the stated calibration is from the true one", 0, 10)
+    head_turn_deg: float = _option(0.0, "stand still, and turn the rig this far to each side", 0, 180)
     wheels: float = _option(0.0, "add wheel odometry, with errors of this multiple of the usual; 0 adds none", 0, 20)
     slip: float = _option(0.0, "the share of the time in which a wheel spins", 0, 1)
 

@@ -33,6 +33,7 @@ START_NS = 1_700_000_000 * 10**9
 
 _NEAR_M = 3.0  # A range at which things are commonly seen, to judge how fast an image moves.
 _MAX_INSTANTS = 24
+_NECK_PERIOD_S = 4.0
 # Each use of chance has its own stream, so that turning one option on changes nothing else.
 _WALK, _CALIBRATION, _JITTER, _LOSS, _SENSOR, _NOISE, _WHEELS = range(7)
 
@@ -56,7 +57,13 @@ class Simulation:
                 f"instant's images with the next one's. Give at most {most_ms:.3g}, or lower rate_hz."
             )
         plan, self._scene = _world(options.world, options.world % 2 == 1 or platform.gait is DRIVING)
-        self._walk = Walk(plan, platform.gait, options.seconds, (options.world, options.seed, _WALK))
+        self._walk = Walk(
+            plan,
+            platform.gait,
+            options.seconds,
+            (options.world, options.seed, _WALK),
+            standing=options.head_turn_deg > 0,
+        )
         legs = platform.gait.stride_m > 0
         self._wheels = Wheels(self._walk, options, self._rng(_WHEELS), legs=legs) if options.wheels else None
 
@@ -70,6 +77,12 @@ class Simulation:
         self._kept = (luck >= options.dropped) | (luck == luck.max(axis=1, keepdims=True))
         self._kept[0] = True
 
+    @staticmethod
+    def moving(rig: str | Path | Rig, **settings: Any) -> Simulation:
+        """With the first seed whose walk does not start from rest."""
+        walks = (Simulation(rig, seed=seed, **settings) for seed in range(100))
+        return next(w for w in walks if not w.T_world_cam(START_NS).near(w.T_world_cam(START_NS + 10**8), 0.03, 180))
+
     def __len__(self) -> int:
         return len(self._stamps_ns)
 
@@ -81,12 +94,20 @@ class Simulation:
 
     def T_world_cam(self, stamp_ns: int, camera: int = 0) -> Pose:
         """The true pose of a camera, also between frames."""
-        T_world_cam0 = self._walk.T_world_body(_seconds(stamp_ns)) @ self._platform.T_body_cam0
+        T_world_cam0 = self._walk.T_world_body(_seconds(stamp_ns)) @ self.T_body_cam0(stamp_ns)
         return T_world_cam0 @ self.true_rig.cameras[camera].T_cam0_cam
+
+    def neck_rad(self, stamp_ns: int) -> float:
+        """How far `head_turn_deg` has turned the rig about the body's z axis."""
+        return np.radians(self.settings.head_turn_deg) * np.sin(2 * np.pi * _seconds(stamp_ns) / _NECK_PERIOD_S)
+
+    def T_body_cam0(self, stamp_ns: int) -> Pose:
+        mount = self._platform.T_body_cam0
+        return Pose.from_rpy((0, 0, self.neck_rad(stamp_ns))) @ mount if self.settings.head_turn_deg else mount
 
     def T_prior_cam0(self, stamp_ns: int) -> Pose | None:
         """Where the wheels put cam0, in a frame of their own with z up. None without `wheels`."""
-        return self._wheels.T_prior_body(_seconds(stamp_ns)) @ self._platform.T_body_cam0 if self._wheels else None
+        return self._wheels.T_prior_body(_seconds(stamp_ns)) @ self.T_body_cam0(stamp_ns) if self._wheels else None
 
     def frames(self) -> Iterator[RigFrame]:
         return map(self.frame, range(len(self)))

@@ -38,11 +38,11 @@ DRIVING = Gait((3.0, 15.0), 2.5, 6.0, 0.2)
 class Walk:
     """The pose of a body (x forward, z up) at any time. A longer walk continues a shorter one."""
 
-    def __init__(self, plan: Plan, gait: Gait, seconds: float, seed: tuple[int, ...]) -> None:
+    def __init__(self, plan: Plan, gait: Gait, seconds: float, seed: tuple[int, ...], *, standing: bool) -> None:
         route_rng, pace_rng, rng = (np.random.default_rng([*seed, stream]) for stream in range(3))
         times_s = np.arange(-_LEAD_S, seconds + _LEAD_S, _STEP_S)
         path = _path(plan, gait, route_rng, (seconds + 4 * _LEAD_S) * gait.speeds_mps[1] + 3 * plan.pitch_m)
-        speed_mps = _speeds(path, gait, pace_rng, times_s)
+        speed_mps = _speeds(path, gait, pace_rng, times_s) * (not standing)
         along_m = np.cumsum(speed_mps) * _STEP_S
         point, heading = path(along_m), path(along_m, 1)
         heading /= np.abs(heading)

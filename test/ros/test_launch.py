@@ -35,7 +35,7 @@ def launch(client, name, *arguments):
     ],
 )
 def test_a_released_models_launch_file_publishes_odometry(client, full_size, tmp_path, name, file, cameras, protocol):
-    from ros.client import MOUNT
+    from ros.samples import MOUNT
 
     synthetic.write_recording(tmp_path / "rig", *synthetic.recording("", cameras=len(cameras), rigs=2))
     recording = Folder(tmp_path / "rig")

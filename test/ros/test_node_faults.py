@@ -1,42 +1,36 @@
-"""What the node does and says when its inputs are wrong, late or too many."""
+"""The node as a process: bad settings, a failing estimator, its lifecycle, and signals."""
 
 import signal
-from dataclasses import replace
+import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from support import STEREO, mounted
+from support import STEREO
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make setup`")
 
-from diagnostic_msgs.msg import DiagnosticStatus
 from lifecycle_msgs.msg import Transition
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
-from ros.client import MOUNT, image_message, stamp_ns, stamped
-from streamrig_ros.msg import Status
+from nav_msgs.msg import Odometry
+from rcl_interfaces.srv import DescribeParameters
+from ros.samples import URDF
 
-from streamrig_ros.geometry.rig import RigFrame, StampedImage
-from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.config import SETTINGS
 
-URDF = mounted(STEREO, MOUNT, ["optical0", "optical1"])
-
-
-@pytest.fixture(scope="module")
-def frames(stereo_walk):
-    return list(Folder(stereo_walk).frames())
-
-
-def ready(client, **parameters):
-    client.start(**parameters)
-    client.describe(URDF)
-    client.advertise(STEREO)
-
-
-def shifted(frame, by_ns):
-    images = tuple(StampedImage(image.stamp_ns + by_ns, image.pixels) for image in frame.images)
-    return RigFrame(frame.stamp_ns + by_ns, images, frame.rig)
+# The real node, whose tracker does `fault` at the rigs that `when` picks.
+SABOTAGED = """
+import itertools, sys, threading
+from streamrig_ros.cli.node import main
+from streamrig_ros.estimators.geometric import GeometricEstimator
+from streamrig_ros.ros import supervisor
+step, counter = GeometricEstimator.step, itertools.count()
+def faulty(self, frame):
+    n = next(counter)
+    if {when}:
+        {fault}
+    return step(self, frame)
+GeometricEstimator.step = faulty
+sys.exit(main())
+"""
 
 
 @pytest.mark.parametrize(
@@ -48,6 +42,7 @@ def shifted(frame, by_ns):
         ({"model": "absent.pth"}, "model absent.pth: no such file"),
         ({"image_topics": ["/left cam"]}, "not a valid topic name"),
         ({"image_topics": ["/left", "/right"]}, "share a camera_info topic"),
+        ({"prior_topic": "odom"}, "which this node publishes itself"),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
 )
@@ -66,115 +61,73 @@ def test_a_file_that_does_not_fit_the_images_ends_the_node(client, frames, stere
     assert client.process.wait(60) == 2 and client.log.count("an image is 320x240") == 1
 
 
-def test_each_missing_input_is_named_and_waiting_rigs_are_not_lost(client, frames):
-    client.start()
-    client.told("nobody publishes /cam0/image_raw, /cam1/image_raw")
-    client.advertise(STEREO)
-    infos, client.infos = client.infos, []
-    client.send(frames[0], wait=False)
-    client.told("nothing came on /cam0/camera_info")
-    client.infos = infos
-    client.send(frames[1], wait=False)
-    client.told("/cam1/image_raw has no extrinsics")
-    client.until(lambda: "no extrinsics" in client.status.problem)
-    assert client.status.state == Status.WAITING and not client.got["/odom"]
+def sabotaged(client, when, fault):
+    client.start(command=(sys.executable, "-c", SABOTAGED.format(when=when, fault=fault)))
     client.describe(URDF)
-    assert client.trajectory(2).stamps_ns == [frame.stamp_ns for frame in frames[:2]]
+    client.advertise(STEREO)
 
 
-def test_under_overload_the_oldest_rigs_are_dropped_and_counted(client, frames):
-    ready(client, queue_rigs=2)
+def test_an_estimator_out_of_memory_is_restarted_in_place_and_ends_the_node_if_that_goes_on(client, frames):
+    sabotaged(client, "n == 10 or n >= 20", "raise RuntimeError('CUDA out of memory. Tried to allocate 2 GiB')")
+    for frame in frames[:20]:
+        client.send(frame)
+    distances_m = [pose.distance_m for pose in client.trajectory(19).poses]
+    assert distances_m == sorted(distances_m) and "ran out of memory, and was restarted" in client.log
+    for frame in frames[20:22]:
+        client.send(frame, wait=False)
+    assert client.process.wait(60) == 2 and "the estimator is out of memory" in client.log
+
+
+def test_an_estimator_that_hangs_is_told_and_ends_the_node(client, frames):
+    client.may_crash = True
+    sabotaged(client, "n == 1", "supervisor.HANG_S = 6; threading.Event().wait()")
     client.send(frames[0])
-    client.process.send_signal(signal.SIGSTOP)  # so that they all arrive at once
-    for frame in frames[1:21]:
-        client.send(frame, wait=False)
-    client.process.send_signal(signal.SIGCONT)
-    client.until(lambda: stamp_ns(client.status) == frames[20].stamp_ns)
-    assert client.status.dropped_rigs > 0 and client.status.rigs + client.status.dropped_rigs == 21
-    stamps = client.trajectory(client.status.rigs).stamps_ns
-    assert stamps == sorted(stamps) and stamps[-2:] == [frame.stamp_ns for frame in frames[19:21]]
-    client.told("rigs are being dropped")
+    client.send(frames[1], wait=False)
+    assert client.process.wait(60) == 1 and "has been on one rig" in client.log and "in faulty" in client.log
 
 
-def test_a_dead_camera_an_unreadable_image_and_a_reset_clock_never_stop_the_output(client, frames):
-    ready(client)
-    for frame in frames[:10]:
-        client.send(frame)
-    for frame in frames[10:14]:
-        client.send(replace(frame, images=(frame.images[0], None)))
-    client.told("no images are coming on /cam1/image_raw")
-    client.until(
-        lambda: any(
-            s.level == DiagnosticStatus.ERROR and "cam1" in s.name for s in client.got["/diagnostics"][-1].status
-        )
-    )
-    cut_off = image_message(frames[14].images[1].pixels[:10])
-    cut_off.height = 240
-    client.images[1].publish(stamped(cut_off, frames[14].stamp_ns, "optical1"))
-    client.send(replace(frames[14], images=(frames[14].images[0], None)))
-    client.told("bytes cannot be 320x240")
-    for index, frame in enumerate(frames[15:40]):
-        client.send(shifted(frame, -(10**11) * (index >= 10)))
-    client.told("clock stepped back")
-    positions = client.trajectory(40).matrices[:, :3, 3]
-    assert np.linalg.norm(np.diff(positions, axis=0), axis=1).max() < 0.1
-    assert client.status.state == Status.TRACKING and client.status.cameras[1].missed == 4
-
-
-@pytest.mark.parametrize("base", ["base_footprint", "optical0"])
-def test_a_base_frame_that_has_a_parent_is_told_and_still_tracked(client, frames, base):
-    foot = '<joint name="f" type="fixed"><parent link="base_link"/><child link="base_footprint"/></joint></robot>'
-    client.start(base_frame=base)
-    client.describe(URDF.replace("</robot>", foot))
-    client.advertise(STEREO)
-    for frame in frames[:10]:
-        client.send(frame)
-    client.told(f"'{base}' already has the parent")
-    assert len(client.trajectory(10).poses) == 10
-
-
-def test_stamps_that_stand_still_are_named_and_the_state_is_lost(client, frames):
-    ready(client)
-    for frame in frames[:45]:
-        client.send(shifted(frame, -frame.stamp_ns), wait=False)
-        client.pause(0.02)
-    client.told("the stamps on /cam0/image_raw do not advance")
-    client.until(lambda: client.status.state == Status.LOST)
-
-
-def test_a_camera_that_never_comes_up_does_not_stop_the_others(client, frames):
-    client.start(image_topics=["/dead/image_raw", "/cam0/image_raw", "/cam1/image_raw"])
-    client.describe(URDF)
-    client.advertise(STEREO, others=1)
-    for frame in frames[:30]:
-        client.send(frame, wait=False)
-        client.pause(0.1)
-    client.until(lambda: stamp_ns(client.status) == frames[29].stamp_ns)
-    assert client.trajectory(10).poses[-1].distance_m > 0.1
-    client.told("no images are coming on /dead/image_raw")
-
-
-def test_the_lifecycle_again_and_again(client, frames):
-    def set_parameter(name, value):
-        parameters = [Parameter(name, value=value).to_parameter_msg()]
-        return client.call(SetParameters, "/streamrig/set_parameters", parameters=parameters).results[0].successful
+def test_the_lifecycle_again_and_again_leaks_nothing(client, frames):
+    def held():
+        process = Path(f"/proc/{client.process.pid}")
+        status = dict(line.split(":") for line in (process / "status").read_text().splitlines() if line.count(":") == 1)
+        return int(status["Threads"]), len(list((process / "fd").iterdir())), int(status["RssAnon"].split()[0])
 
     client.start(autostart=False, calibration="absent.yaml")
-    client.describe(URDF)
     assert not client.change(Transition.TRANSITION_CONFIGURE)
     client.told("absent.yaml: No such file")
-    assert set_parameter("calibration", "")
-    threads = []
-    for cycle in range(2):
-        assert client.change(Transition.TRANSITION_CONFIGURE) and not set_parameter("publish_tf", False)
-        client.until(lambda: not client.node.count_subscribers("/robot_description"))
-        assert client.change(Transition.TRANSITION_ACTIVATE)
-        client.advertise(STEREO)
-        client.send(frames[cycle])
-        assert client.trajectory(cycle + 1).poses[-1].distance_m == 0
-        assert client.change(Transition.TRANSITION_DEACTIVATE) and client.change(Transition.TRANSITION_CLEANUP)
-        threads.append(len(list(Path(f"/proc/{client.process.pid}/task").iterdir())))
-    assert threads[0] == threads[1] and client.interrupt() == 0
+    described = client.call(DescribeParameters, "/streamrig/describe_parameters", names=list(SETTINGS)).descriptors
+    assert all(d.description for d in described) and len(described) == len(SETTINGS)
+    assert {d.name for d in described if d.integer_range or d.floating_point_range} >= {"queue_rigs", "max_speed_m_s"}
+    assert client.set(calibration="") and not client.set(queue_rigs=0)
+    after = []
+    for _ in range(8):
+        client.ready()
+        assert not client.set(publish_tf=False)
+        assert client.play(frames[:22]).poses[0].distance_m < 1e-9
+        assert client.change(Transition.TRANSITION_DEACTIVATE)
+        client.until(lambda: not any(map(client.node.count_subscribers, ("/robot_description", "/cam0/image_raw"))))
+        assert client.change(Transition.TRANSITION_CLEANUP)
+        after.append(held())
+    print(after)
+    assert after[-1][:2] == after[2][:2] and after[-1][2] < max(kib for *_, kib in after[:4]) + 20_000
+    assert client.interrupt() == 0
+
+
+def test_two_nodes_side_by_side_in_their_namespaces(client, frames):
+    for name in ("a", "b"):
+        client.listen(Odometry, f"/{name}/odom")
+        frame = "base_link" if name == "a" else "optical0"
+        client.start(arguments=("-r", f"__ns:=/{name}"), base_frame=frame, publish_tf=name == "a")
+    client.describe(URDF)
+    client.advertise(STEREO, nodes=2)
+    client.meet("/a/odom")
+    client.meet("/b/odom")
+    for count, frame in enumerate(frames[:15], 1):
+        client.send(frame, wait=False)
+        client.until(lambda: len(client.got["/a/odom"]) == len(client.got["/b/odom"]) == count)  # noqa: B023
+    a, b = (client.got[f"/{name}/odom"][-1].pose.pose.position for name in "ab")
+    assert a.x > 0.3 and b.z > 0.3 and not client.got["/odom"]
+    client.until(lambda: client.diagnostic("a/streamrig: odometry") and client.diagnostic("b/streamrig: odometry"))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

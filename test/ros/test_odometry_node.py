@@ -8,25 +8,20 @@ from functools import cache
 import numpy as np
 import pytest
 import synthetic
-from support import STEREO, assert_same_pose, mounted
+from support import assert_same_pose, mounted
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make setup`")
 
-from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Path
-from ros.client import MOUNT, assert_positive_definite, image_message, info_message, pose_of, stamped
-from sensor_msgs.msg import CompressedImage, JointState
-from std_srvs.srv import Trigger
+from ros.samples import MOUNT, URDF, assert_positive_definite, image_message, info_message, pose_of, stamped, twist_of
+from sensor_msgs.msg import CompressedImage
 from streamrig_ros.msg import Rig
 
 from streamrig_ros.cli import main
 from streamrig_ros.evaluation.metrics import evaluate
 from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.geometry.rig import RigFrame, StampedImage
 from streamrig_ros.recordings.folder import Folder
-
-URDF = mounted(STEREO, MOUNT, ["optical0", "optical1"])
 
 
 def base_truth(recording):
@@ -67,10 +62,7 @@ def test_odometry_and_tf_are_those_of_the_base(client, stereo_walk, publishers):
         assert_same_pose(pose_of(transform.transform.translation, transform.transform.rotation), pose)
         assert_positive_definite(odometry.pose.covariance)
         assert_positive_definite(odometry.twist.covariance)
-    twists = [
-        [getattr(v, a) for v in (m.twist.twist.linear, m.twist.twist.angular) for a in "xyz"]
-        for m in client.got["/odom"]
-    ]
+    twists = list(map(twist_of, client.got["/odom"]))
     true_twists = [20 * (a.inverse() @ b).log() for a, b in zip(truth.poses, truth.poses[1:], strict=False)]
     assert (
         np.median(np.linalg.norm(np.subtract(twists[1:], true_twists), axis=1))
@@ -137,48 +129,6 @@ def test_whole_rigs_in_one_message(client, stereo_walk):
         trajectory = client.trajectory(index + 1)
     figures = evaluate(base_truth(recording), trajectory)
     assert figures["end_m"] < 0.03 * figures["path_m"]
-
-
-def test_a_joint_moves_the_cameras_and_not_the_base(client, stereo_walk):
-    """The cameras stand still while the neck turns, so the base must be turning the other way."""
-    neck = """<joint name="neck" type="continuous">
-        <parent link="pelvis"/><child link="base_link"/><axis xyz="0 0 1"/></joint>"""
-    joints, still = client.node.create_publisher(JointState, "/joint_states", 10), next(Folder(stereo_walk).frames())
-    client.start(base_frame="pelvis")
-    client.describe(URDF.replace("</robot>", neck + "</robot>"))
-    client.advertise(STEREO)
-    client.until(joints.get_subscription_count)
-    client.pause(0.5)
-    for tick in range(1, 7):
-        stamp = tick * 10**8
-        for offset in (-0.25, 0.25):
-            joints.publish(
-                stamped(JointState(name=["neck"], position=[0.1 * (tick + offset)]), stamp + int(offset * 10**8))
-            )
-        client.pause(0.05)
-        client.send(RigFrame(stamp, tuple(StampedImage(stamp, image.pixels) for image in still.images), STEREO))
-    assert_same_pose(client.trajectory(6).poses[-1], Pose.from_rpy((0, 0, -0.5)), atol=1e-3)
-
-
-def test_set_pose_and_reset(client, stereo_walk):
-    frames = Folder(stereo_walk).frames()
-    publisher = client.node.create_publisher(PoseWithCovarianceStamped, "/streamrig/set_pose", 1)
-    client.start()
-    client.describe(URDF)
-    client.advertise(STEREO)
-    client.send(next(frames))
-    client.until(publisher.get_subscription_count)
-    there = PoseWithCovarianceStamped()
-    there.pose.pose.position.x = 50.0
-    publisher.publish(stamped(there, 0, "odom"))
-    client.pause(0.5)
-    publisher.publish(stamped(there, 0, "map"))
-    client.told("its frame is 'map'")
-    client.send(next(frames))
-    assert client.trajectory(2).poses[-1].t == pytest.approx([50, 0, 0], abs=0.1)
-    assert client.call(Trigger, "/streamrig/reset").success
-    client.send(next(frames))
-    assert_same_pose(client.trajectory(3).poses[-1], Pose())
 
 
 def test_the_demo_prints_a_small_error(client):

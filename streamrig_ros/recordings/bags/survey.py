@@ -13,10 +13,10 @@ from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.recordings.bags.files import natural
 from streamrig_ros.recordings.bags.storage import Storage
-from streamrig_ros.sensors.assembler import Feed, info_topic_of
 from streamrig_ros.sensors.calibration import CalibrationFiles
 from streamrig_ros.sensors.camera_info import CameraInfo
 from streamrig_ros.sensors.encodings import decodable, decode_message
+from streamrig_ros.sensors.feed import Feed, info_topic_of
 
 # A converted bag lists its image topics here, since their names need not sort into the rig's order.
 CAMERA_ORDER = "/streamrig/camera_order"

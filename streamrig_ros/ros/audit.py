@@ -1,0 +1,59 @@
+"""Tests the calibration against the first images, as `streamrig check` does, on a thread of its own."""
+
+from __future__ import annotations
+
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.inspection.epipolar import check_pairs
+from streamrig_ros.ros.inputs import Inputs
+from streamrig_ros.sensors.extrinsics import looks_up
+
+_log = logging.getLogger(__name__)
+
+# Few enough that tracking does not suffer on a small computer.
+_RIGS, _CAMERAS = 2, 4
+_APART_NS = 1_000_000_000
+
+
+class Audit:
+    def __init__(self, inputs: Inputs, base_frame: str) -> None:
+        self._inputs, self._base_frame = inputs, base_frame
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="audit")
+        self._rig: Rig | None = None
+        self._frames: list[RigFrame] = []
+        self._faults: Future[list[str]] | None = None
+
+    def observe(self, frame: RigFrame) -> None:
+        if frame.rig is not self._rig:
+            self._rig, self._frames, self._faults = frame.rig, [], None
+            if looks_up(frame.T_base_cam0) and (name := self._inputs.anchor(frame)[0]) != self._base_frame:
+                _log.warning(
+                    "%s would look upwards, so its frame '%s' may be no optical frame. If that has x forward and z up, "
+                    "set optical_frames=false, or name the optical frames in camera_frames.",
+                    frame.rig.cameras[0].name,
+                    name,
+                )
+        if self._faults or (self._frames and 0 <= frame.stamp_ns - self._frames[-1].stamp_ns < _APART_NS):
+            return
+        self._frames.append(replace(frame, images=frame.images[:_CAMERAS], rig=Rig(frame.rig.cameras[:_CAMERAS])))
+        if len(self._frames) == _RIGS:
+            self._faults, self._frames = self._thread.submit(_faults, self._frames), []
+
+    def problems(self) -> list[str]:
+        faults = self._faults
+        return faults.result() if faults and faults.done() and not faults.exception() else []
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+
+def _faults(frames: list[RigFrame]) -> list[str]:
+    cameras = frames[0].rig.cameras
+    return [
+        f"the images of {' and '.join(cameras[i].name for i in pair.cameras)} do not fit the calibration: {pair.fault}"
+        for pair in (check_pairs(frames) if len(cameras) > 1 else ())
+        if pair.fault
+    ]
