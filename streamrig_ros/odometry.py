@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import cv2
@@ -13,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from streamrig_ros.arrays import Array
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators.base import Deferring, Estimator, Motion
+from streamrig_ros.estimators.base import Batching, Deferring, Estimator, Motion
 from streamrig_ros.estimators.fusion.estimator import FusedEstimator
 from streamrig_ros.estimators.wheels import WheelPrior
 from streamrig_ros.geometry.pose import Pose
@@ -59,6 +60,19 @@ class Odometry:
             return None
         self._last = self._follow(state, motions).at(frame.stamp_ns)
         return self._last
+
+    def announced(self, frames: Iterable[RigFrame]) -> Iterator[RigFrame]:
+        """A recording's frames, each told in advance to an estimator that batches."""
+        vision, waiting = self._vision, deque[RigFrame]()
+        if not (isinstance(vision, Batching) and vision.lookahead):
+            yield from frames
+            return
+        for frame in frames:
+            vision.expect(frame)
+            waiting.append(frame)
+            if len(waiting) > vision.lookahead:
+                yield waiting.popleft()
+        yield from waiting
 
     def finish(self) -> list[State]:
         """At the end of a recording: the states of the rigs that the estimator still held back."""

@@ -188,3 +188,11 @@ def test_late_motions_settle_their_own_rigs_with_the_mount_of_that_time():
     assert [state.stamp_ns for state in settled] == [TICK, 2 * TICK, 3 * TICK]
     for state in settled:
         assert_same_pose(state.T_odom_base, Pose())
+
+
+@pytest.mark.parametrize("lookahead", [0, 2, 9])
+def test_an_estimator_that_batches_hears_of_rigs_in_advance(lookahead):
+    driver, expected = Driver(), []
+    driver.lookahead, driver.expect = lookahead, expected.append
+    heard = [(frame, len(expected)) for frame in driver.odometry.announced(range(5))]
+    assert heard == [(frame, min(5, frame + 1 + lookahead) * bool(lookahead)) for frame in range(5)]

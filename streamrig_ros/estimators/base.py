@@ -114,6 +114,15 @@ class Estimator(Protocol):
 
 
 @runtime_checkable
+class Batching(Protocol):
+    """An estimator that is faster offline if it is told of each rig `lookahead` rigs before its step."""
+
+    lookahead: int
+
+    def expect(self, frame: RigFrame) -> None: ...
+
+
+@runtime_checkable
 class Deferring(Protocol):
     """An estimator that holds rigs back until it has enough of them."""
 
