@@ -10,8 +10,9 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.tracking.kernels import solve
 from streamrig_ros.tracking.local_map import WINDOW_KEYFRAMES, LocalMap
 from streamrig_ros.tracking.normal_equations import move_landmarks, reduce
-from streamrig_ros.tracking.rig_pose import nudged
+from streamrig_ros.tracking.rig_pose import MIN_INLIERS, nudged
 from streamrig_ros.tracking.sightings import bearings
+from streamrig_ros.tracking.unranged import can_range, unranged
 
 # Older keyframes stay where they are, and tie the window to the path so far.
 _FREE_KEYFRAMES = 7
@@ -27,6 +28,16 @@ _OUTLIER_SIGMAS, _MIN_OUTLIER_PX = 6.0, 1.5
 
 def adjust(window: LocalMap) -> LocalMap:
     """The window at its best fit, less the sightings that do not fit. If it diverges, the window as it was."""
+    if not unranged(window):
+        return _optimised(window)
+    if not can_range(window):
+        return window
+    # Nothing in the window holds its unit yet, so it is given the one that the steps so far were told in.
+    adjusted = _optimised(window)
+    return adjusted.rescaled(adjusted.nearness / window.nearness, window.T_world_rigs[-2:][0, :3, 3])
+
+
+def _optimised(window: LocalMap) -> LocalMap:
     sightings = window.sightings.take(np.argsort(window.sightings["landmark"], kind="stable"))
     starts = np.searchsorted(sightings["landmark"], np.arange(len(window.landmarks) + 1))
     landmarks, T_world_rigs, mounting = window.landmarks.copy(), window.T_world_rigs, window.mounting
@@ -68,10 +79,12 @@ def adjust(window: LocalMap) -> LocalMap:
         ):
             break
 
-    if window.full:  # Each keyframe passes through that many windows, and must count once.
+    if window.leaving == 0:  # Each keyframe passes through that many windows, and must count once.
         prior = prior.informed(at, evidence / WINDOW_KEYFRAMES).aged()
     fits = errors_px < np.maximum(_OUTLIER_SIGMAS * noise_px, _MIN_OUTLIER_PX)[sightings["camera"]]
-    newest = landmarks[sightings["landmark"][sightings["keyframe"] == len(T_world_rigs) - 1]]
+    newest = landmarks.take(window.newest_sightings["landmark"])
+    if np.count_nonzero(placed := newest["sigma"] < NEARNESS_SPREAD / 2 * window.nearness) >= MIN_INLIERS:
+        newest = newest.compress(placed)  # The others still have the last typical range, as a guess.
     nearness = bearings(newest, T_world_rigs[-1, :3, 3])[1]
     return replace(
         window,

@@ -15,6 +15,8 @@ WINDOW_KEYFRAMES = 12
 # Whatever its sigma, no range is trusted to better than one part in this many.
 _MAX_RANGE_PRECISION = 30
 _FIRST_NOISE_PX = 0.3
+# Keyframes that differ by less, in parallax and in turn, are of one place.
+_SAME_PLACE_RAD = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,21 @@ class LocalMap:
         return Pose(self.T_world_rigs[-1, :3, :3], self.T_world_rigs[-1, :3, 3])
 
     @property
+    def newest_sightings(self) -> Array:
+        return self.sightings.compress(self.sightings["keyframe"] == len(self.T_world_rigs) - 1)
+
+    @property
     def full(self) -> bool:
         return len(self.T_world_rigs) == WINDOW_KEYFRAMES
+
+    @property
+    def leaving(self) -> int | None:
+        """The keyframe that gives way to the next. At a stop it is the newest, for the older ones hold the ranges."""
+        if len(self.T_world_rigs) > 1:
+            change = self.T_world_rigs[-1, :3] - self.T_world_rigs[-2, :3]
+            if np.linalg.norm(change * [1, 1, 1, self.nearness]) < _SAME_PLACE_RAD:
+                return len(self.T_world_rigs) - 1
+        return 0 if self.full else None
 
     @property
     def to_rad(self) -> Array:
@@ -58,15 +73,15 @@ class LocalMap:
         self, T_world_rig: Pose, delays: Array, landmarks: Array, sightings: Array
     ) -> tuple[LocalMap, Array]:
         """With one more keyframe, less what leaves the window; and the new index of each of `landmarks`."""
-        dropped = int(self.full)
+        staying = np.arange(len(self.T_world_rigs)) != self.leaving
         current = np.zeros(len(landmarks), bool)
         current[sightings["landmark"]] = True
         # Only the landmarks that carry over hand on the map's unit, each as well as its range is known.
         carried = self.landmarks.compress(current[: len(self.landmarks)])
         firmness = np.sum(np.minimum(np.abs(carried["nearness"]) / carried["sigma"], _MAX_RANGE_PRECISION) ** 2)
-        sightings["keyframe"] = len(self.T_world_rigs)
-        sightings = np.concatenate([self.sightings.compress(self.sightings["keyframe"] >= dropped), sightings])
-        sightings["keyframe"] -= dropped
+        earlier = self.sightings.compress(staying[self.sightings["keyframe"]])
+        earlier["keyframe"], sightings["keyframe"] = (np.cumsum(staying) - 1)[earlier["keyframe"]], staying.sum()
+        sightings = np.concatenate([earlier, sightings])
         kept = current | (np.bincount(sightings["landmark"], minlength=len(landmarks)) > 1)
         indices = np.cumsum(kept) - 1
         sightings = sightings.compress(kept[sightings["landmark"]])
@@ -74,8 +89,21 @@ class LocalMap:
         return replace(
             self,
             prior=self.prior.loosened(1 / np.sqrt(1 + firmness)),
-            T_world_rigs=np.concatenate([self.T_world_rigs[dropped:], [T_world_rig.matrix]]),
-            delays=np.concatenate([self.delays[dropped:], [delays]]),
+            T_world_rigs=np.concatenate([self.T_world_rigs[staying], [T_world_rig.matrix]]),
+            delays=np.concatenate([self.delays[staying], [delays]]),
             landmarks=landmarks.compress(kept),
             sightings=sightings,
         ), indices
+
+    def rescaled(self, factor: float, centre: Array) -> LocalMap:
+        """The same map in another unit: all lengths are multiplied by `factor`, and `centre` [3] stays in place."""
+        landmarks, T_world_rigs, delays = self.landmarks.copy(), self.T_world_rigs.copy(), self.delays.copy()
+        for places in (landmarks["origin"], T_world_rigs[:, :3, 3]):
+            places[:] = centre + factor * (places - centre)
+        delays[..., :3, 3] *= factor
+        landmarks["nearness"] /= factor
+        landmarks["sigma"] /= factor
+        mounting, prior = self.mounting.rescaled(factor), self.prior.rescaled(factor)
+        return LocalMap(
+            mounting, prior, self.nearness / factor, T_world_rigs, delays, self.noise_px, landmarks, self.sightings
+        )

@@ -10,10 +10,11 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.local_map import LocalMap
+from streamrig_ros.tracking.mounting import USELESS_SCALE_SIGMA
 
-# A scale that motion reveals is claimed once it is this good. A stereo pair's is claimed at once, and any is kept,
-# unless it is this bad.
-_CLAIMED_SIGMA, _USELESS_SIGMA = 0.03, 0.25
+# A scale that motion reveals is claimed once it is this good. A stereo pair's is claimed at once, and any is kept
+# unless it is useless.
+_CLAIMED_SIGMA = 0.03
 # The rig rests once the image has stayed within this distance for this long.
 _REST_PX, _REST_NS = 0.1, 200_000_000
 
@@ -49,7 +50,7 @@ class MetricPath:
     def __init__(self, cameras: Cameras, window: LocalMap) -> None:
         self._size_sigma = cameras.size_sigma
         self._rest_rad = _REST_PX / cameras.focal_px
-        self._scaled = self._scale_sigma(window) < _USELESS_SIGMA
+        self._scaled = self._scale_sigma(window) < USELESS_SCALE_SIGMA
         self._T_world_told = _cam0_in_rig(window)  # where the steps so far have put cam0
         self._position, self._attitude = _Stillness(self._T_world_told.t), _Stillness(np.eye(3))
         # Until the window slides, the first scale is revised for the whole path, and not only for what is to come.
@@ -58,7 +59,7 @@ class MetricPath:
     def advance(self, T_world_start: Pose, T_world_end: Pose, covariance: Array, window: LocalMap, end_ns: int) -> Step:
         """Given the rig's poses in the map as it is now, and the covariance of the step between them."""
         sigma, T_rig_cam0 = self._scale_sigma(window), _cam0_in_rig(window)
-        self._scaled = sigma < (_USELESS_SIGMA if self._scaled else _CLAIMED_SIGMA)
+        self._scaled = sigma < (USELESS_SCALE_SIGMA if self._scaled else _CLAIMED_SIGMA)
         self._revise_first_scale(window)
         told, start, end = self._T_world_told, T_world_start @ T_rig_cam0, T_world_end @ T_rig_cam0
         self._position.update(end.t, self._rest_rad / window.nearness, end_ns)

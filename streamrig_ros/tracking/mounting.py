@@ -18,6 +18,7 @@ EXTRINSIC_SIGMA_RAD = np.radians(0.1)
 _BEND_SIGMAS = np.array([0.002, 0.004, 0.004, 0.004, 0.004, 0.004])
 # Without a stereo pair the map's unit is a guess, good to a factor of a few.
 UNKNOWN_SCALE_SIGMA = 3.0
+USELESS_SCALE_SIGMA = 0.25
 # From one keyframe to the next a turn or a bend may creep by this share of its first sigma.
 _CREEP_SHARE = 0.02
 _SURPRISE_SIGMAS = 4.0
@@ -96,6 +97,11 @@ class Mounting:
         covariance = self.covariance.copy()
         covariance[0, 0] += (share * self.units_per_m) ** 2
         return replace(self, covariance=covariance)
+
+    def rescaled(self, factor: float) -> Mounting:
+        """For a map whose lengths have all been multiplied by this."""
+        factors = np.r_[factor, np.ones(len(self.values) - 1)]
+        return replace(self, values=self.values * factors, covariance=self.covariance * np.outer(factors, factors))
 
     def aged(self) -> Mounting:
         """One keyframe later."""

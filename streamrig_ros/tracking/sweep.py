@@ -30,10 +30,11 @@ class Sweep:
     merit: float
 
     @staticmethod
-    def vetted(
-        shot: Shot, tracks: Array, fix: Fix, in_view: int, predictable: bool, twist_change: Array
-    ) -> Sweep | None:
-        """From the tracks that gave a fix, of `in_view` that it expected to find. None if the fix may be chance."""
+    def vetted(shot: Shot, tracks: Array, fix: Fix, in_view: int, predictable: bool, variances: Array) -> Sweep | None:
+        """From the tracks that gave a fix, of `in_view` that it expected to find. None if the fix may be chance.
+
+        `variances` [6] are what the step has besides the images' noise.
+        """
         tracks, errors_px = tracks.compress(fix.inliers), fix.errors_px[fix.inliers]
         support = len(tracks) / in_view
         if not predictable and support < _MIN_SUPPORT_AFTER_GAP:
@@ -43,7 +44,5 @@ class Sweep:
         # Much of a track's error is the same from rig to rig, and cancels in the step. Only its change is noise.
         noise_px = max(float(np.sqrt(np.mean((errors_px - tracks["error_px"]) ** 2))), _MIN_NOISE_PX)
         tracks["error_px"], tracks["proven"] = errors_px, True
-        # Cameras that fired early or late were placed by the last step's twist, which is half a step old.
-        delays_s2 = np.mean([picture.delay_s**2 for picture in shot.pictures.values()])
-        covariance = noise_px**2 * fix.unit_covariance + np.diag(delays_s2 * (twist_change / 2) ** 2)
+        covariance = noise_px**2 * fix.unit_covariance + np.diag(variances)
         return Sweep(shot, tracks, fix.T_world_rig, covariance, support * len(tracks))

@@ -17,6 +17,7 @@ from streamrig_ros.tracking.recovery import borrow_ranges, guess_pose, match_des
 from streamrig_ros.tracking.rig_pose import Fix, locate
 from streamrig_ros.tracking.sweep import Sweep
 from streamrig_ros.tracking.tracks import TRACK, follow, in_cameras, renew, sighted, sightings_of, without
+from streamrig_ros.tracking.unranged import locate_unranged, step_variances, unranged
 from streamrig_ros.tracking.views import Pictures, Shot, Views, unwarped
 
 # A first guess of the scene's range, 5 m. Without a stereo pair it sets the map's unit.
@@ -74,7 +75,12 @@ class Tracker:
         fix = self._locate(shot, tracks, first.T_world_rig)
         if fix is None:
             return None
-        return Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot), twist - self.twist)
+        # Cameras that fired early or late were placed by the last step's twist, which is half a step old.
+        variances = np.mean([picture.delay_s**2 for picture in shot.pictures.values()]) * (twist - self.twist) ** 2 / 4
+        if unranged(self.window):
+            distance = (self.T_world_rig.inverse() @ fix.T_world_rig).distance_m
+            variances += step_variances(self.window, distance, self.cameras.focal_px)
+        return Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot), variances)
 
     def doubts(self, sweep: Sweep | None) -> bool:
         return not sweep or len(sweep.tracks) < _DOUBTFUL_SHARES[not self._predictable(sweep.shot)] * len(self.tracks)
@@ -158,7 +164,8 @@ class Tracker:
     def _locate(self, shot: Shot, tracks: Array, guess: Pose) -> Fix | None:
         # New tracks may all lie on one moving object, so they have no vote while there are enough others.
         voters = tracks["proven"] | (np.count_nonzero(tracks["proven"]) < _QUORUM)
-        return locate(self.window, sightings_of(tracks, self._views(shot, guess)), voters, shot.delays, guess, _SAMPLES)
+        solver = locate_unranged if unranged(self.window) else locate
+        return solver(self.window, sightings_of(tracks, self._views(shot, guess)), voters, shot.delays, guess, _SAMPLES)
 
     def _follow(self, tracks: Array, shot: Shot, T_world_rig: Pose, levels: int) -> tuple[Array, int]:
         return follow(tracks, self.window.landmarks, self._sources, self._leading(shot, T_world_rig), levels)
