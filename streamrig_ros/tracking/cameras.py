@@ -10,7 +10,9 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.tracking.masks import checked_masks
+from streamrig_ros.tracking.mounting import CLAIMED_SCALE_SIGMA, Mounting
 from streamrig_ros.tracking.optics import Optics
+from streamrig_ros.tracking.sightings import BEND_TERMS
 from streamrig_ros.tracking.views import Picture, Pictures
 
 # Two cameras are partners if one sees this share of the other's view. Edges that just overlap, as on a Ladybug, are
@@ -39,12 +41,21 @@ class Cameras:
         self.T_rig_cams = np.array([(T_rig_cam0 @ camera.T_cam0_cam).matrix for camera in rig.cameras])
         self.overlap = np.array([self._shares_seen(i) for i in range(len(rig))])
         """[i, j]: the share of camera i's view that camera j sees too, from afar."""
-        self.followers = sorted(set(range(len(rig))) - set(self.leaders(range(len(rig)))))
         radius_m = float(np.linalg.norm(self.T_rig_cams[:, :3, 3], axis=1).max())
-        paired = any(self.partners(camera, range(len(rig))) for camera in range(len(rig)))
-        self.size_sigma = (_PAIRED_SIGMA_M if paired else _UNPAIRED_SIGMA_M) / max(radius_m, 1e-9)
+        self._paired = any(self.partners(camera, range(len(rig))) for camera in range(len(rig)))
+        self.size_sigma = (_PAIRED_SIGMA_M if self._paired else _UNPAIRED_SIGMA_M) / max(radius_m, 1e-9)
         """How well the calibration knows the rig's size, as a share of it. No scale can be better."""
         self._samples: dict[int, Array] = {}
+
+    def mounting(self, scale_sigma: float) -> Mounting:
+        """The calibration, with those errors of the lenses left free that would spoil this rig's scale or its turns."""
+        every = range(len(self.rig))
+        if self._paired or len(every) == 1:
+            return Mounting.calibrated(self.T_rig_cams, sorted(set(every) - set(self.leaders(every))), scale_sigma)
+        # Lever arms add a hundredth to the image's motion in a turn, so there a tenth of a pixel matters. Where they
+        # are too short to give a scale, only the focal lengths are worth what freeing them costs the turns.
+        terms = BEND_TERMS if self.size_sigma < CLAIMED_SCALE_SIGMA else 1
+        return Mounting.calibrated(self.T_rig_cams, every, scale_sigma, terms)
 
     def partners(self, camera: int, live: Sequence[int]) -> list[int]:
         """Those of the live cameras in which this one's features are worth matching, the farthest first."""

@@ -10,11 +10,8 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.local_map import LocalMap
-from streamrig_ros.tracking.mounting import USELESS_SCALE_SIGMA
+from streamrig_ros.tracking.mounting import CLAIMED_SCALE_SIGMA, USELESS_SCALE_SIGMA
 
-# A scale that motion reveals is claimed once it is this good. A stereo pair's is claimed at once, and any is kept
-# unless it is useless.
-_CLAIMED_SIGMA = 0.03
 # The rig rests once the image has stayed within this distance for this long.
 _REST_PX, _REST_NS = 0.1, 200_000_000
 
@@ -59,7 +56,7 @@ class MetricPath:
     def advance(self, T_world_start: Pose, T_world_end: Pose, covariance: Array, window: LocalMap, end_ns: int) -> Step:
         """Given the rig's poses in the map as it is now, and the covariance of the step between them."""
         sigma, T_rig_cam0 = self._scale_sigma(window), _cam0_in_rig(window)
-        self._scaled = sigma < (USELESS_SCALE_SIGMA if self._scaled else _CLAIMED_SIGMA)
+        self._scaled = sigma < (USELESS_SCALE_SIGMA if self._scaled else CLAIMED_SCALE_SIGMA)
         self._revise_first_scale(window)
         told, start, end = self._T_world_told, T_world_start @ T_rig_cam0, T_world_end @ T_rig_cam0
         self._position.update(end.t, self._rest_rad / window.nearness, end_ns)

@@ -18,11 +18,14 @@ EXTRINSIC_SIGMA_RAD = np.radians(0.1)
 _BEND_SIGMAS = np.array([0.002, 0.004, 0.004, 0.004, 0.004, 0.004])
 # Without a stereo pair the map's unit is a guess, good to a factor of a few.
 UNKNOWN_SCALE_SIGMA = 3.0
-USELESS_SCALE_SIGMA = 0.25
+# A scale that motion reveals is claimed once it is this good. A stereo pair's is claimed at once, and any is kept
+# until it is this bad.
+CLAIMED_SCALE_SIGMA, USELESS_SCALE_SIGMA = 0.03, 0.25
 # From one keyframe to the next a turn or a bend may creep by this share of its first sigma.
 _CREEP_SHARE = 0.02
 _SURPRISE_SIGMAS = 4.0
 _MIN_UNITS_PER_M = 1e-3
+_FIXED_SIGMA = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +46,14 @@ class Mounting:
     creep: Array
 
     @staticmethod
-    def calibrated(T_rig_cams: Array, bendable: Sequence[int], scale_sigma: float) -> Mounting:
+    def calibrated(T_rig_cams: Array, bendable: Sequence[int], scale_sigma: float, terms: int = BEND_TERMS) -> Mounting:
+        """Only the first `terms` of each bend are free."""
         turns = np.full(3 * len(T_rig_cams), EXTRINSIC_SIGMA_RAD)
-        turns[:3] = 1e-7  # cam0 defines the rig's axes.
+        turns[:3] = _FIXED_SIGMA  # cam0 defines the rig's axes.
         bend_starts = np.zeros(len(T_rig_cams), np.int64)
         bend_starts[list(bendable)] = 1 + len(turns) + BEND_TERMS * np.arange(len(bendable))
-        sigmas = np.r_[turns, np.tile(_BEND_SIGMAS, len(bendable))]
+        bend = np.where(np.arange(BEND_TERMS) < terms, _BEND_SIGMAS, _FIXED_SIGMA)
+        sigmas = np.r_[turns, np.tile(bend, len(bendable))]
         covariance = np.diag(np.r_[scale_sigma, sigmas] ** 2)
         return Mounting(T_rig_cams, bend_starts, np.r_[1.0, 0 * sigmas], covariance, _CREEP_SHARE * sigmas)
 

@@ -12,7 +12,7 @@ from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.keyframes import first_scale_sigma, match_partners, new_corners, plant
 from streamrig_ros.tracking.local_map import LocalMap
-from streamrig_ros.tracking.mounting import UNKNOWN_SCALE_SIGMA, Mounting
+from streamrig_ros.tracking.mounting import UNKNOWN_SCALE_SIGMA
 from streamrig_ros.tracking.recovery import borrow_ranges, guess_pose, match_descriptors
 from streamrig_ros.tracking.rig_pose import Fix, locate
 from streamrig_ros.tracking.sweep import Sweep
@@ -45,11 +45,10 @@ class Tracker:
         self._sources: Views = {}  # where each camera's tracks were last seen
         self._image_dropped = False
         self._keyframe_tracks, self._keyframe_cameras = 0, set[int]()
-        mounting = Mounting.calibrated(cameras.T_rig_cams, cameras.followers, UNKNOWN_SCALE_SIGMA)
-        self.window = LocalMap.empty(mounting, _FIRST_NEARNESS)
+        self.window = LocalMap.empty(cameras.mounting(UNKNOWN_SCALE_SIGMA), _FIRST_NEARNESS)
         self.add_keyframe()
         sigma = first_scale_sigma(cameras.T_rig_cams, self.window.landmarks, self.window.sightings[len(self.tracks) :])
-        mounting = Mounting.calibrated(cameras.T_rig_cams, cameras.followers, sigma)
+        mounting = cameras.mounting(sigma)
         self.window = replace(self.window, mounting=mounting, prior=mounting)
 
     def shoot(self, stamp_ns: int, pictures: Pictures) -> Shot:
