@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 FORMAT = 1
 _COLUMNS = ("benchmark", "input", "quantity", "value", "baseline", "ratio", "target", "met")
@@ -48,7 +49,21 @@ class Figure:
     @property
     def target(self) -> str:
         bounds = [f"{sign} {bound:g}" for sign, bound in ((">=", self.least), ("<=", self.most)) if bound is not None]
-        return ", ".join(bounds) + (f" x {self.against}" if bounds and self.against else "")
+        if self.against:
+            return f"{', '.join(bounds)} x {self.against}" if bounds else f"(beside {self.against})"
+        return ", ".join(bounds)
+
+
+def latencies(
+    name: str, each_ms: Sequence[float], against: str = "", baseline_ms: Sequence[float] = ()
+) -> list[Figure]:
+    """The median and the 99th percentile, each beside the baseline's if there is one."""
+    figures = []
+    for label, percent in (("median", 50), ("99th percentile", 99)):
+        baseline = float(np.percentile(baseline_ms, percent)) if against else None
+        value = float(np.percentile(each_ms, percent))
+        figures.append(Figure(name, f"{label}, ms", value, against=against, baseline=baseline))
+    return figures
 
 
 def table(results: Mapping[str, Sequence[Figure]]) -> str:

@@ -17,7 +17,7 @@ _LONGEST_GAP_S = 7.0
 def measure(inputs: Inputs) -> Iterator[Figure]:
     """Means over one thinning for each seed. Our ATE counts every rig; the peer's only those that it gave a pose."""
     for name, whole in inputs.stereo_clips():
-        clips = [thinned(whole, seed) for seed in range(inputs.seeds)]
+        clips = [thinned(whole, seed) for seed in inputs.each_seed]
         ours = np.array([(trial.ate_m, trial.coverage) for trial in map(run_trial, clips)])
         peers = [run_orbslam3(inputs.orbslam3, clip) for clip in clips] if inputs.orbslam3 else []
         theirs = np.array([(trial.ate_m, trial.coverage) for trial in peers])

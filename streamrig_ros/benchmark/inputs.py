@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from streamrig_ros.benchmark.trial import Clip
+from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.recordings.folder import Folder
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """`orbslam3` is a Python that has pyorbslam3. Simulated walk n has seed n, in world n."""
+    """`orbslam3` is a Python that has pyorbslam3. Simulated walk n has seed n, in world n.
+
+    `config` chooses the estimator that is timed. Accuracy is always that of the default settings.
+    """
 
     recordings: Sequence[Path] = ()
     orbslam3: Path | None = None
     repeats: int = 3
-    seeds: int = 10
+    seeds: int = 1
     seconds: float = 60.0
+    first_seed: int = 0
+    config: Config = field(default_factory=Config)
+
+    @property
+    def each_seed(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
 
     def stereo_clips(self) -> Iterator[tuple[str, Clip]]:
         """Each recording's name, and its cameras 0 and 1."""

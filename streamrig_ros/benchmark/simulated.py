@@ -10,7 +10,6 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.benchmark.figures import Figure
 from streamrig_ros.benchmark.inputs import Inputs
 from streamrig_ros.benchmark.trial import Clip, Trial, run_trial
-from streamrig_ros.evaluation.metrics import SHORT_LENGTHS_M, Drift, drift
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.simulation import Simulation
 from streamrig_ros.state import Health
@@ -22,14 +21,14 @@ _FALSE_SHARE, _FALSE_M = 0.1, 0.02
 
 def measure(inputs: Inputs) -> Iterator[Figure]:
     for rig in (*_MOST_DRIFT_PERCENT, "ladybug"):
-        walks = (Simulation(rig, world=seed, seed=seed, seconds=inputs.seconds) for seed in range(inputs.seeds))
+        walks = (Simulation(rig, world=seed, seed=seed, seconds=inputs.seconds) for seed in inputs.each_seed)
         trials, name = [run_trial(Clip(walk.frames(), walk.truth.matrices)) for walk in walks], f"simulated {rig}"
         if rig == "ladybug":
-            turns = [_drift(trial, 0).deg_per_100m for trial in trials]
+            turns = [trial.drift().deg_per_100m for trial in trials]
             yield from _mean_and_worst(name, "rotation drift, deg/100 m", turns, 1.0)
             yield Figure(name, "steps with a false scale", sum(map(false_steps, trials)), most=0)
         else:
-            percents = [_drift(trial, first_metric(trial) if rig == "ring" else 0).percent for trial in trials]
+            percents = [trial.drift(first=first_metric(trial) if rig == "ring" else 0).percent for trial in trials]
             yield from _mean_and_worst(name, "drift, %", percents, _MOST_DRIFT_PERCENT[rig])
             yield Figure(name, "tracked, worst", min(trial.coverage for trial in trials), least=0.8)
         scores = np.concatenate([twist_scores(trial) for trial in trials])
@@ -58,10 +57,6 @@ def twist_scores(trial: Trial) -> Array:
         first = {Health.TRACKING: 0, Health.UNSCALED: 3, Health.LOST: 6}[state.health]
         scores[index, first:] = (error / np.sqrt(np.diag(state.twist_covariance)))[first:]
     return scores
-
-
-def _drift(trial: Trial, first: int) -> Drift:
-    return drift(trial.truth[first:], trial.poses[first:], SHORT_LENGTHS_M) or Drift(np.nan, np.nan, 0)
 
 
 def _mean_and_worst(name: str, quantity: str, values: Sequence[float], most: float) -> Iterator[Figure]:

@@ -1,19 +1,15 @@
-"""How long a new process takes until it can track, once the kernels are in numba's cache."""
+"""How long a new process takes to print its help, and until it can track, with compiled kernels cached."""
 
 from __future__ import annotations
 
-import os
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
-
-import numpy as np
+from statistics import median
 
 from streamrig_ros.benchmark.figures import Figure
 from streamrig_ros.benchmark.inputs import Inputs
+from streamrig_ros.benchmark.processes import STREAMRIG, run_python
 
-_PROGRAM = """
+_TRACKER = """
 from streamrig_ros.config import Config
 from streamrig_ros.estimators import create_estimator
 from streamrig_ros.odometry import Odometry
@@ -22,9 +18,7 @@ Odometry(create_estimator(Config(), realtime=True), Config())
 
 
 def measure(inputs: Inputs) -> Iterator[Figure]:
-    environment, seconds = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, []
-    for _ in range(1 + inputs.repeats):  # The first may have to compile.
-        start_s = time.perf_counter()
-        subprocess.run([sys.executable, "-c", _PROGRAM], env=environment, check=True)
-        seconds.append(time.perf_counter() - start_s)
-    yield Figure("geometric", "start-up, s", float(np.median(seconds[1:])), most=2.0)
+    for name, command, most_s in (("streamrig --help", (STREAMRIG, "--help"), 0.3), ("geometric", (_TRACKER,), 2.0)):
+        _, *runs = (run_python(*command) for _ in range(1 + inputs.repeats))  # The first may have to compile.
+        yield Figure(name, "start-up, s", median(run.wall_s for run in runs), most=most_s)
+        yield Figure(name, "memory, MiB", median(run.peak_mib for run in runs))

@@ -12,6 +12,7 @@ from pathlib import Path
 from streamrig_ros.benchmark import benchmarks
 from streamrig_ros.benchmark.figures import Figure, document, machine, table
 from streamrig_ros.benchmark.inputs import Inputs
+from streamrig_ros.cli.options import add_network, config_from
 from streamrig_ros.errors import InputError
 from streamrig_ros.files import replacing
 from streamrig_ros.recordings.folder import Folder
@@ -27,8 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--orbslam3", metavar="PYTHON", help="a Python that has pyorbslam3, to run that peer")
     parser.add_argument("--repeats", type=int, default=Inputs.repeats, metavar="N", help="runs behind each median")
     parser.add_argument("--seeds", type=int, default=Inputs.seeds, metavar="N", help="simulated walks, and thinnings")
+    parser.add_argument("--first-seed", type=int, default=0, metavar="N", help="the seed and world of the first")
     parser.add_argument("--seconds", type=float, default=Inputs.seconds, metavar="S", help="a simulated walk's length")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    parser.add_argument("--estimator", metavar="E", help="the one that is timed (default: by the model)")
+    add_network(parser)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="one of its settings")
+    parser.set_defaults(config=None)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -53,8 +59,8 @@ def _checked(args: argparse.Namespace) -> Inputs:
     known = benchmarks()
     if unknown := [name for name in args.names if name not in known]:
         raise InputError(f"there is no benchmark '{unknown[0]}'. Choose from {', '.join(known)}.")
-    if min(args.repeats, args.seeds) < 1 or not args.seconds >= 1:
-        raise InputError("--repeats, --seeds and --seconds must each be at least 1.")
+    if min(args.repeats, args.seeds) < 1 or not args.seconds >= 1 or args.first_seed < 0:
+        raise InputError("--repeats, --seeds and --seconds must each be at least 1, and --first-seed at least 0.")
     if args.json and (args.json.is_dir() or not args.json.parent.is_dir()):
         raise InputError(f"{args.json}: cannot be written. Name a file in a folder that exists.")
     python = args.orbslam3 and shutil.which(args.orbslam3)
@@ -65,4 +71,5 @@ def _checked(args: argparse.Namespace) -> Inputs:
             raise InputError(f"{path}: no such folder. Give a recording's, with cam0/, cam1/ and groundtruth.tum.")
         Folder(path, cameras=(0, 1))
     # Not resolved: a virtual environment's python is a link, and knows its packages by the link's own place.
-    return Inputs(args.recording, Path(python).absolute() if python else None, args.repeats, args.seeds, args.seconds)
+    peer = Path(python).absolute() if python else None
+    return Inputs(args.recording, peer, args.repeats, args.seeds, args.seconds, args.first_seed, config_from(args))

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sys
 
@@ -10,7 +11,9 @@ from streamrig_ros.benchmark.figures import Figure, document, table
 from streamrig_ros.benchmark.gaps import thinned
 from streamrig_ros.benchmark.inputs import read_clip
 from streamrig_ros.benchmark.orbslam3 import run_orbslam3
+from streamrig_ros.benchmark.processes import run_python
 from streamrig_ros.benchmark.rest import longest_stand
+from streamrig_ros.benchmark.samples import lengthened
 from streamrig_ros.benchmark.trial import Clip
 from streamrig_ros.cli import main
 from streamrig_ros.geometry.rig import RigFrame
@@ -97,12 +100,36 @@ def test_the_peer_is_scored_on_the_rigs_that_it_tracked(recording, peer):
 
 def test_bench_prints_a_table_and_writes_the_same_figures_as_json(recording, peer, tmp_path, capsys):
     options = ["--recording", recording, "--orbslam3", peer, "--json", tmp_path / "out.json"]
-    names = ["stereo", "rest", "gaps", "cameras", "simulated", "startup"]
+    names = ["stereo", "rest", "gaps", "cameras", "simulated", "startup", "faults"]
     assert main(["bench", *names, *map(str, options), "--repeats", "1", "--seeds", "1", "--seconds", "1"]) == 0
     figures = json.loads((tmp_path / "out.json").read_text())["figures"]
     assert {f["benchmark"] for f in figures} == set(names)
     assert figures[0]["value"] < 0.005 < figures[0]["baseline"] and figures[0]["met"]
     assert len([line for line in capsys.readouterr().out.splitlines() if line.startswith("|")]) == len(figures) + 2
+
+
+def test_the_timings_need_no_recording_and_take_the_estimators_settings(tmp_path):
+    names = ["speed", "reading", "growth", "tools", "ways"]
+    options = ["--repeats", "1", "--seconds", "1", "--set", "threads=1", "--json", str(tmp_path / "out.json")]
+    cores = os.sched_getaffinity(0)
+    assert main(["bench", *names, *options]) == 0
+    figures = json.loads((tmp_path / "out.json").read_text())["figures"]
+    assert {f["benchmark"] for f in figures} == set(names) and all(f["value"] > 0 for f in figures)
+    assert os.sched_getaffinity(0) == cores
+
+
+def test_a_lengthened_recording_goes_to_and_fro_with_its_truth(recording, tmp_path):
+    short, long = (read_clip(Folder(path)) for path in (recording, lengthened(recording, 3, tmp_path / "long")))
+    assert len(long.frames) == 36 and set(np.diff([frame.stamp_ns for frame in long.frames])) == {50_000_000}
+    for late, early in ((11, 11), (12, 10), (22, 0), (25, 3)):
+        assert (long.frames[late].images[2].pixels == short.frames[early].images[2].pixels).all()
+        assert long.truth[late] == pytest.approx(short.truth[early], abs=1e-6)
+
+
+def test_a_process_is_charged_with_its_own_memory_only():
+    ballast = np.ones(200 << 17)
+    idle, laden = run_python("pass"), run_python("x = b'x' * (100 << 20)")
+    assert idle.peak_mib < 50 < ballast.nbytes >> 20 and laden.peak_mib - idle.peak_mib == pytest.approx(100, abs=5)
 
 
 @pytest.mark.parametrize(
