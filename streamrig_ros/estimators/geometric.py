@@ -19,6 +19,7 @@ from streamrig_ros.tracking.past import Past
 from streamrig_ros.tracking.rig_pose import MIN_INLIERS
 from streamrig_ros.tracking.sweep import Sweep
 from streamrig_ros.tracking.tracker import Tracker
+from streamrig_ros.tracking.tracks import given_pixels
 from streamrig_ros.tracking.views import Pictures, Shot
 
 # How long the old map is searched for in usable images, before a new one is begun.
@@ -71,7 +72,9 @@ class GeometricEstimator:
         if self._run is None or self.problem:
             return Scene()
         tracker, path = self._run
-        return Scene(tracker.pixels(), tracker.points() * path.metres_per_unit(tracker.window))
+        metres, points = path.metres_per_unit(tracker.window), tracker.window.points(tracker.T_world_rig)
+        pixels = given_pixels(tracker.tracks, tracker.shot.pictures, tracker.cameras.rig)
+        return Scene(pixels, points * metres, metres_per_unit=metres if path.scaled else None)
 
     def restart(self) -> None:
         self._run = self._adjusting = None

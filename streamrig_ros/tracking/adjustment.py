@@ -8,11 +8,11 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.tracking.kernels import solve
-from streamrig_ros.tracking.local_map import WINDOW_KEYFRAMES, LocalMap
+from streamrig_ros.tracking.local_map import MIN_RANGED, WINDOW_KEYFRAMES, LocalMap
 from streamrig_ros.tracking.normal_equations import move_landmarks, reduce
-from streamrig_ros.tracking.rig_pose import MIN_INLIERS, nudged
+from streamrig_ros.tracking.rig_pose import nudged
 from streamrig_ros.tracking.sightings import bearings
-from streamrig_ros.tracking.unranged import can_range, unranged
+from streamrig_ros.tracking.unranged import can_range
 
 # Older keyframes stay where they are, and tie the window to the path so far.
 _FREE_KEYFRAMES = 7
@@ -28,7 +28,7 @@ _OUTLIER_SIGMAS, _MIN_OUTLIER_PX = 6.0, 1.5
 
 def adjust(window: LocalMap) -> LocalMap:
     """The window at its best fit, less the sightings that do not fit. If it diverges, the window as it was."""
-    if not unranged(window):
+    if not window.unranged:
         return _optimised(window)
     if not can_range(window):
         return window
@@ -67,30 +67,31 @@ def _optimised(window: LocalMap) -> LocalMap:
         mounting = prior.informed(at, evidence)
         step = np.r_[np.zeros(poses), mounting.values - at]
         free = slice(fixed, poses)
-        step[free] = -solve(system[free, free], system[free, poses:] @ np.r_[step[poses:], 1])
+        H = system[free, free]
+        if fixed == 6 and not window.unranged:  # One fixed keyframe does not hold the unit.
+            H = _with_size_held(H, T_world_rigs[:-1])
+        step[free] = -solve(H, system[free, poses:] @ np.r_[step[poses:], 1])
         if not np.isfinite(step).all():
             return window
         T_world_rigs = np.array([nudged(T, step[6 * k : 6 * k + 6]) for k, T in enumerate(T_world_rigs)])
         move_landmarks(landmarks, factors, couplings, step)
         noise_px = _noise(errors_px[redundant], sightings["camera"][redundant], noise_px)
-        if (
-            iteration >= _MIN_ITERATIONS
-            and np.abs(np.r_[step[:poses] * to_rad, step[poses + 1 :]]).max() < _CONVERGED_RAD
-        ):
+        step[: poses + 1] *= np.append(to_rad, np.abs(levers_m).max() * window.nearness)
+        if iteration >= _MIN_ITERATIONS and np.abs(step).max() < _CONVERGED_RAD:
             break
 
     if window.leaving == 0:  # Each keyframe passes through that many windows, and must count once.
         prior = prior.informed(at, evidence / WINDOW_KEYFRAMES).aged()
     fits = errors_px < np.maximum(_OUTLIER_SIGMAS * noise_px, _MIN_OUTLIER_PX)[sightings["camera"]]
     newest = landmarks.take(window.newest_sightings["landmark"])
-    if np.count_nonzero(placed := newest["sigma"] < NEARNESS_SPREAD / 2 * window.nearness) >= MIN_INLIERS:
-        newest = newest.compress(placed)  # The others still have the last typical range, as a guess.
-    nearness = bearings(newest, T_world_rigs[-1, :3, 3])[1]
+    nearness = bearings(newest.compress(window.ranged(newest)), T_world_rigs[-1, :3, 3])[1]
     return replace(
         window,
         mounting=mounting,
         prior=prior,
-        nearness=max(float(np.median(nearness)), window.nearness / 4),
+        nearness=max(float(np.median(nearness)), window.nearness / 4)
+        if len(nearness) >= MIN_RANGED
+        else window.nearness,
         T_world_rigs=T_world_rigs,
         noise_px=noise_px,
         landmarks=landmarks,
@@ -105,11 +106,16 @@ def _about_mounting(system: Array, T_world_rigs: Array) -> Array:
     they were found with. Only the size of the path is held, since that defines the map's unit.
     """
     poses = 6 * len(T_world_rigs)
-    H, coupling = system[6:poses, 6:poses], system[6:poses, poses:]
-    growth = np.zeros((len(T_world_rigs) - 1, 6))
-    growth[:, :3] = T_world_rigs[1:, :3, 3] - T_world_rigs[0, :3, 3]
-    held = np.outer(growth, growth) * np.trace(H) / max(np.sum(growth**2), 1e-30)
-    return system[poses:, poses:] - coupling.T @ solve(H + held, coupling)
+    H, coupling = _with_size_held(system[6:poses, 6:poses], T_world_rigs), system[6:poses, poses:]
+    return system[poses:, poses:] - coupling.T @ solve(H, coupling)
+
+
+def _with_size_held(H: Array, T_world_rigs: Array) -> Array:
+    """The Hessian of all keyframes but the first, made stiff against growth of the path through these first ones."""
+    growth = np.zeros((len(H) // 6, 6))
+    offsets = T_world_rigs[1:, :3, 3] - T_world_rigs[:1, :3, 3]
+    growth[: len(offsets), :3] = offsets
+    return H + np.outer(growth, growth) * np.trace(H) / max(np.sum(growth**2), 1e-30)
 
 
 def _noise(errors_px: Array, cameras: Array, before_px: Array) -> Array:

@@ -31,8 +31,7 @@ def new_corners(cameras: Cameras, views: Views, tracks: Array, landmarks: Array)
     leaders, corners = cameras.leaders(list(views)), {}
     for camera in leaders:
         view, own = views[camera], tracks["camera"] == camera
-        others = bearings(landmarks.take(tracks["landmark"][~own]), view.T_world_cam.t)[0]
-        elsewhere = view.optics.lens.project(others @ view.T_world_cam.R)
+        elsewhere = view.pixels_of(landmarks.take(tracks["landmark"][~own]))
         taken = np.concatenate([tracks["pixel"][own], elsewhere[view.optics.sees(elsewhere)]])
         corners[camera] = detect(view.picture, taken, round(_FEATURES / np.sqrt(len(leaders))))
     return corners

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ WINDOW_KEYFRAMES = 12
 # Whatever its sigma, no range is trusted to better than one part in this many.
 _MAX_RANGE_PRECISION = 30
 _FIRST_NOISE_PX = 0.3
+MIN_RANGED = 24
 # Keyframes that differ by less, in parallax and in turn, are of one place.
 _SAME_PLACE_RAD = 0.01
 
@@ -47,9 +49,16 @@ class LocalMap:
     def T_world_newest(self) -> Pose:
         return Pose(self.T_world_rigs[-1, :3, :3], self.T_world_rigs[-1, :3, 3])
 
-    @property
+    @cached_property
     def newest_sightings(self) -> Array:
         return self.sightings.compress(self.sightings["keyframe"] == len(self.T_world_rigs) - 1)
+
+    @cached_property
+    def unranged(self) -> bool:
+        """Whether the newest keyframe has too few landmarks with a range, or with two cameras, to fix a translation."""
+        seen = self.newest_sightings["landmark"]
+        twice = len(seen) - len(np.unique(seen))
+        return max(twice, int(np.sum(self.ranged(self.landmarks.take(seen))))) < MIN_RANGED
 
     @property
     def full(self) -> bool:
@@ -69,10 +78,20 @@ class LocalMap:
         """[6]: takes a small motion to the angles by which it moves a typical landmark, whatever the map's unit."""
         return np.array([self.nearness] * 3 + [1.0] * 3)
 
+    def ranged(self, landmarks: Array) -> Array:
+        """[N]: whether each one's nearness has been measured, and is not just the typical one, as a guess."""
+        return landmarks["sigma"] < np.maximum(landmarks["nearness"], self.nearness) / 2
+
+    def points(self, T_world_rig: Pose) -> Array:
+        """[N, 3]: the landmarks whose range is known to a fifth, in cam0."""
+        known = self.landmarks.compress(self.landmarks["nearness"] > 5 * self.landmarks["sigma"])
+        points = known["origin"] + known["direction"] / known["nearness"][:, None]
+        return (points - T_world_rig.t) @ T_world_rig.R - self.mounting.placed[0, :3, 3]
+
     def with_keyframe(
         self, T_world_rig: Pose, delays: Array, landmarks: Array, sightings: Array
     ) -> tuple[LocalMap, Array]:
-        """With one more keyframe, less what leaves the window; and the new index of each of `landmarks`."""
+        """With one more keyframe, less what leaves the window; and each of `landmarks`' new index, or -1."""
         staying = np.arange(len(self.T_world_rigs)) != self.leaving
         current = np.zeros(len(landmarks), bool)
         current[sightings["landmark"]] = True
@@ -83,7 +102,7 @@ class LocalMap:
         earlier["keyframe"], sightings["keyframe"] = (np.cumsum(staying) - 1)[earlier["keyframe"]], staying.sum()
         sightings = np.concatenate([earlier, sightings])
         kept = current | (np.bincount(sightings["landmark"], minlength=len(landmarks)) > 1)
-        indices = np.cumsum(kept) - 1
+        indices = np.where(kept, np.cumsum(kept) - 1, -1)
         sightings = sightings.compress(kept[sightings["landmark"]])
         sightings["landmark"] = indices[sightings["landmark"]]
         return replace(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.mounting import CLAIMED_SCALE_SIGMA, USELESS_SCALE_SIGMA
+from streamrig_ros.tracking.unranged import STEP_SIGMA
 
 # The rig rests once the image has stayed within this distance for this long.
 _REST_PX, _REST_NS = 0.1, 200_000_000
@@ -47,16 +49,16 @@ class MetricPath:
     def __init__(self, cameras: Cameras, window: LocalMap) -> None:
         self._size_sigma = cameras.size_sigma
         self._rest_rad = _REST_PX / cameras.focal_px
-        self._scaled = self._scale_sigma(window) < USELESS_SCALE_SIGMA
+        self.scaled = self._scale_sigma(window) < USELESS_SCALE_SIGMA
         self._T_world_told = _cam0_in_rig(window)  # where the steps so far have put cam0
         self._position, self._attitude = _Stillness(self._T_world_told.t), _Stillness(np.eye(3))
         # Until the window slides, the first scale is revised for the whole path, and not only for what is to come.
-        self._first_units_per_m = window.mounting.units_per_m if self._scaled else None
+        self._first_units_per_m = window.mounting.units_per_m if self.scaled else None
 
     def advance(self, T_world_start: Pose, T_world_end: Pose, covariance: Array, window: LocalMap, end_ns: int) -> Step:
         """Given the rig's poses in the map as it is now, and the covariance of the step between them."""
         sigma, T_rig_cam0 = self._scale_sigma(window), _cam0_in_rig(window)
-        self._scaled = sigma < (USELESS_SCALE_SIGMA if self._scaled else CLAIMED_SCALE_SIGMA)
+        self.scaled = sigma < (USELESS_SCALE_SIGMA if self.scaled else CLAIMED_SCALE_SIGMA)
         self._revise_first_scale(window)
         told, start, end = self._T_world_told, T_world_start @ T_rig_cam0, T_world_end @ T_rig_cam0
         self._position.update(end.t, self._rest_rad / window.nearness, end_ns)
@@ -81,23 +83,23 @@ class MetricPath:
         return Step(
             Pose(step.R, metres * step.t),
             covariance * np.outer(units, units),
-            self._scaled or self._position.still,
+            self.scaled or self._position.still,
             Pose(correction.R, metres * correction.t),
             metres,
             sigma,
         )
 
     def metres_per_unit(self, window: LocalMap) -> float:
-        return 1 / window.mounting.units_per_m if self._scaled else 1.0
+        return 1 / window.mounting.units_per_m if self.scaled else 1.0
 
     def _scale_sigma(self, window: LocalMap) -> float:
-        return float(np.hypot(window.mounting.scale_sigma, self._size_sigma))
+        return math.hypot(window.mounting.scale_sigma, self._size_sigma, STEP_SIGMA * window.unranged)
 
     def _revise_first_scale(self, window: LocalMap) -> None:
         """What has been told was told in metres, so a new scale moves it in the map."""
         before, now = self._first_units_per_m, window.mounting.units_per_m
         self._first_units_per_m = None
-        if before and self._scaled and not window.full:
+        if before and self.scaled and not window.full:
             self._first_units_per_m = now
             self._T_world_told = Pose(self._T_world_told.R, self._T_world_told.t * now / before)
 

@@ -32,6 +32,7 @@ _INLIER_PX = 2.0
 _NOISE_PX = 0.4
 # The robust loss narrows in steps, so that a poor guess is drawn in before outliers are shut out.
 _NARROWING_PX = np.array([8.0, 4.0, 2.0, 1.0, 0.7, _NOISE_PX, _NOISE_PX, _NOISE_PX])
+_IGNORED_SCALES = 10.0
 _UNROBUST_PX = np.full(9, 1e3)
 _SAMPLE_SIZE = 4
 # A step covers at most this share of the landmarks' range. A longer one could overshoot and leave them behind.
@@ -150,7 +151,10 @@ def fit(
             (u, v), (du, dv), toward, baseline = observe(landmark, sightings[n], T_world_cams[camera], bends[camera])
             nearness, u, v, (uu, uv, vv) = _allow_for_range(landmark, u, v, dot(du, baseline), dot(dv, baseline))
             errors_px[n, 0], errors_px[n, 1] = u, v
-            weight = 1 / (1 + (u * u + v * v) / scale_px**2)
+            squared = (u * u + v * v) / scale_px**2
+            weight = 1 / (1 + squared) if squared < _IGNORED_SCALES**2 else 0.0
+            # Whatever moves can pass for something very near, and must not gain that thing's hold on the translation.
+            weight /= max(1.0, nearness / (abs(landmark["nearness"]) + landmark["sigma"] + 1e-9)) ** 2
             squared_nearness += landmark["nearness"] ** 2 / dot(toward, toward) / len(sightings)
             Ju = by_pose(plus(plus(du, uu - 1, du), uv, dv), landmark, nearness, T)
             Jv = by_pose(plus(plus(dv, vv - 1, dv), uv, du), landmark, nearness, T)

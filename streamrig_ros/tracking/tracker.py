@@ -16,8 +16,8 @@ from streamrig_ros.tracking.mounting import UNKNOWN_SCALE_SIGMA
 from streamrig_ros.tracking.recovery import borrow_ranges, guess_pose, match_descriptors
 from streamrig_ros.tracking.rig_pose import Fix, locate
 from streamrig_ros.tracking.sweep import Sweep
-from streamrig_ros.tracking.tracks import TRACK, follow, in_cameras, renew, sighted, sightings_of, without
-from streamrig_ros.tracking.unranged import locate_unranged, step_variances, unranged
+from streamrig_ros.tracking.tracks import TRACK, expected, follow, in_cameras, renew, sighted, sightings_of, without
+from streamrig_ros.tracking.unranged import locate_unranged, step_variances
 from streamrig_ros.tracking.views import Pictures, Shot, Views, unwarped
 
 # A first guess of the scene's range, 5 m. Without a stereo pair it sets the map's unit.
@@ -30,7 +30,7 @@ _KEYFRAME_SURVIVAL, _KEYFRAME_PARALLAX_RAD = 0.7, 0.06
 # A prediction is trusted this far ahead. Below these shares of tracks found, within that time and beyond it,
 # descriptors are asked for a second opinion.
 _PREDICTABLE_NS, _DOUBTFUL_SHARES = 250_000_000, (0.2, 0.6)
-_SLOW_PX = 1.0
+_SLOW_PX, _STOPPED_PX = 1.0, 0.25
 
 
 class Tracker:
@@ -41,7 +41,7 @@ class Tracker:
         self.shot = self.shoot(stamp_ns, pictures)
         self.slow = True
         """Whether the last step moved the images by under a pixel."""
-        self.tracks = np.empty(0, TRACK)
+        self.tracks = self._hidden = np.empty(0, TRACK)
         self._sources: Views = {}  # where each camera's tracks were last seen
         self._image_dropped = False
         self._keyframe_tracks, self._keyframe_cameras = 0, set[int]()
@@ -70,16 +70,17 @@ class Tracker:
             twist = self._twist(shot, first.T_world_rig)
             shot = Shot.moving(shot.stamp_ns, shot.pictures, twist, len(shot.delays))
         late, sought = self._follow(without(self.tracks, found), shot, first.T_world_rig, _SOLVED_LEVELS)
-        tracks = np.concatenate([found, late])
+        hidden = self._follow(self._hidden, shot, first.T_world_rig, 0)[0] if len(self._hidden) else self._hidden
+        tracks = np.concatenate([found, late, hidden])
         fix = self._locate(shot, tracks, first.T_world_rig)
         if fix is None:
             return None
         # Cameras that fired early or late were placed by the last step's twist, which is half a step old.
         variances = np.mean([picture.delay_s**2 for picture in shot.pictures.values()]) * (twist - self.twist) ** 2 / 4
-        if unranged(self.window):
+        if self.window.unranged:
             distance = (self.T_world_rig.inverse() @ fix.T_world_rig).distance_m
-            variances += step_variances(self.window, distance, self.cameras.focal_px)
-        return Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot), variances)
+            variances += step_variances(self.window, distance)
+        return Sweep.vetted(shot, tracks, fix, len(found) + sought + len(hidden), self._predictable(shot), variances)
 
     def doubts(self, sweep: Sweep | None) -> bool:
         return not sweep or len(sweep.tracks) < _DOUBTFUL_SHARES[not self._predictable(sweep.shot)] * len(self.tracks)
@@ -110,7 +111,13 @@ class Tracker:
         renew(sweep.tracks, views)
         # The tracks of a camera that missed this rig wait for its next image.
         waiting = without(self.tracks.compress(~in_cameras(self.tracks, views)), sweep.tracks)
-        self.tracks, self._sources = np.concatenate([sweep.tracks, waiting]), self._sources | views
+        tracks, hidden = np.concatenate([sweep.tracks, waiting]), self.tracks[:0]
+        # At a stop no new track can get a range, so those that passers-by hide are kept for when they show again.
+        if np.linalg.norm(step[:3]) * self.window.nearness * self.cameras.focal_px < _STOPPED_PX:
+            hidden = expected(
+                without(np.concatenate([self.tracks, self._hidden]), tracks), self.window.landmarks, views
+            )
+        self.tracks, self._hidden, self._sources = tracks, hidden, self._sources | views
 
     def needs_keyframe(self) -> bool:
         survival = len(self.tracks) / self._keyframe_tracks
@@ -130,7 +137,9 @@ class Tracker:
         matches = match_partners(self.cameras, views, tracks, landmarks, self.window)
         sightings = np.concatenate([sightings_of(tracks, views), matches])
         self.window, indices = self.window.with_keyframe(self.T_world_rig, self.shot.delays, landmarks, sightings)
-        tracks["landmark"] = indices[tracks["landmark"]]
+        self._hidden = self._hidden.compress(indices[self._hidden["landmark"]] >= 0)
+        for own in (tracks, self._hidden):
+            own["landmark"] = indices[own["landmark"]]
         self.tracks, self._keyframe_tracks, self._keyframe_cameras = tracks, len(tracks), set(views)
 
     def adopt(self, adjusted: LocalMap) -> None:
@@ -138,21 +147,6 @@ class Tracker:
         shift = adjusted.T_world_newest @ self.window.T_world_newest.inverse()
         self.T_world_rig, self.window = shift @ self.T_world_rig, adjusted
         self._sources = self._sources | self._views(self.shot, self.T_world_rig)
-
-    def pixels(self) -> dict[int, Array]:
-        """Of each camera's tracks, in its image as it was given."""
-        pixels = {}
-        for camera, picture in self.shot.pictures.items():
-            lens = self.cameras.rig.cameras[camera].lens
-            zoom = np.divide((lens.width, lens.height), picture.optics.size)
-            pixels[camera] = (self.tracks["pixel"][self.tracks["camera"] == camera] + 0.5) * zoom - 0.5
-        return pixels
-
-    def points(self) -> Array:
-        """[N, 3]: the landmarks whose range is known to a fifth, in the latest cam0."""
-        known = self.window.landmarks.compress(self.window.landmarks["nearness"] > 5 * self.window.landmarks["sigma"])
-        points = known["origin"] + known["direction"] / known["nearness"][:, None]
-        return (points - self.T_world_rig.t) @ self.T_world_rig.R - self.window.mounting.placed[0, :3, 3]
 
     def _twist(self, shot: Shot, T_world_rig: Pose) -> Array:
         return (self.T_world_rig.inverse() @ T_world_rig).log() * 1e9 / (shot.stamp_ns - self.shot.stamp_ns)
@@ -163,7 +157,7 @@ class Tracker:
     def _locate(self, shot: Shot, tracks: Array, guess: Pose) -> Fix | None:
         # New tracks may all lie on one moving object, so they have no vote while there are enough others.
         voters = tracks["proven"] | (np.count_nonzero(tracks["proven"]) < _QUORUM)
-        solver = locate_unranged if unranged(self.window) else locate
+        solver = locate_unranged if self.window.unranged else locate
         return solver(self.window, sightings_of(tracks, self._views(shot, guess)), voters, shot.delays, guess, _SAMPLES)
 
     def _follow(self, tracks: Array, shot: Shot, T_world_rig: Pose, levels: int) -> tuple[Array, int]:

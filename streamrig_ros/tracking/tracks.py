@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from streamrig_ros.arrays import Array
+from streamrig_ros.geometry.rig import Rig
 from streamrig_ros.tracking.sightings import SIGHTING, bearings
-from streamrig_ros.tracking.views import FINE_SIDE, View, Views, approach, carry, settle
+from streamrig_ros.tracking.views import FINE_SIDE, Pictures, View, Views, approach, carry, settle
 
 # A track is always aligned with the same `patch`, through its `warp`, so that errors do not add up from rig to rig.
 # It is `proven` once it has agreed with a pose, and `error_px` is by how much it missed the last.
@@ -71,6 +72,26 @@ def follow(tracks: Array, landmarks: Array, sources: Views, targets: Views, leve
                 found.append(moved.compress(moved["correlation"] > 0))
             waiting, sought = waiting[~visible], sought + int(np.count_nonzero(visible))
     return np.concatenate(found), sought
+
+
+def expected(tracks: Array, landmarks: Array, views: Views) -> Array:
+    """Those of the tracks that are in view, each moved to where its landmark would appear."""
+    tracks = tracks.compress(in_cameras(tracks, views))
+    for camera, view in views.items():
+        own = tracks["camera"] == camera
+        tracks["pixel"][own] = view.pixels_of(landmarks.take(tracks["landmark"][own]))
+        tracks = tracks.compress(~own | view.optics.sees(tracks["pixel"]))
+    return tracks
+
+
+def given_pixels(tracks: Array, pictures: Pictures, rig: Rig) -> dict[int, Array]:
+    """Of each camera's tracks, in its image as it was before it was shrunk."""
+    pixels = {}
+    for camera, picture in pictures.items():
+        lens = rig.cameras[camera].lens
+        zoom = np.divide((lens.width, lens.height), picture.optics.size)
+        pixels[camera] = (tracks["pixel"][tracks["camera"] == camera] + 0.5) * zoom - 0.5
+    return pixels
 
 
 def without(tracks: Array, others: Array) -> Array:

@@ -13,34 +13,24 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.tracking.local_map import LocalMap
-from streamrig_ros.tracking.mounting import USELESS_SCALE_SIGMA
-from streamrig_ros.tracking.rig_pose import MIN_INLIERS, Fix, locate
+from streamrig_ros.tracking.local_map import MIN_RANGED, LocalMap
+from streamrig_ros.tracking.rig_pose import Fix, locate
 
 # How well a step is known without ranges, as a share of its length.
-_STEP_SIGMA = 0.3
+STEP_SIGMA = 0.3
 # The median error above which one range for all no longer explains the images.
 _RELIEF_PX = 0.5
 # With less parallax than this, an adjustment would take its ranges from noise and from whatever moves.
 _MIN_PARALLAX_RAD = 0.02
-_ENOUGH = 2 * MIN_INLIERS
-
-
-def unranged(window: LocalMap) -> bool:
-    """Whether too few of the newest keyframe's landmarks have a range to fix a translation."""
-    if window.mounting.scale_sigma < USELESS_SCALE_SIGMA:
-        return False
-    seen = window.landmarks.take(window.newest_sightings["landmark"])
-    return np.count_nonzero(seen["sigma"] < np.maximum(seen["nearness"], window.nearness)) < _ENOUGH
+# A sideways step looks much like a turn, so the solver has false minima. It starts once along each axis, each way.
+_DIRECTIONS = np.r_[np.eye(3), -np.eye(3)]
 
 
 def can_range(window: LocalMap) -> bool:
-    """Whether the newest keyframe saw enough landmarks with two cameras, or far from where they were first seen."""
+    """Whether the newest keyframe saw enough landmarks far from where they were first seen."""
     sightings = window.newest_sightings
-    if len(sightings) - len(np.unique(sightings["landmark"])) >= _ENOUGH:
-        return True
     baselines = _baselines(window, sightings, window.T_world_rigs[-1] @ window.delays[-1] @ window.mounting.placed)
-    return np.count_nonzero(np.linalg.norm(baselines, axis=1) * window.nearness > _MIN_PARALLAX_RAD) >= _ENOUGH
+    return bool(np.sum(np.linalg.norm(baselines, axis=1) * window.nearness > _MIN_PARALLAX_RAD) >= MIN_RANGED)
 
 
 def locate_unranged(
@@ -48,11 +38,15 @@ def locate_unranged(
 ) -> Fix | None:
     """As `locate`."""
     rigid = window.landmarks.copy()
-    rigid["sigma"][rigid["sigma"] > window.nearness] = 0
+    rigid["sigma"][~window.ranged(rigid)] = 0
     flat = locate(replace(window, landmarks=rigid), sightings, voters, delays, guess, samples // 4)
     if flat and np.median(np.hypot(*flat.errors_px[voters].T)) < _RELIEF_PX:
         return flat
-    if (fix := locate(window, sightings, voters, delays, flat.T_world_rig if flat else guess, samples)) is None:
+    guess, start = flat.T_world_rig if flat else guess, window.T_world_newest.t
+    stride = max(float(np.linalg.norm(guess.t - start)), _MIN_PARALLAX_RAD / window.nearness)
+    fixes = [locate(window, sightings, voters, delays, guess, samples)]
+    fixes += [locate(window, sightings, voters, delays, Pose(guess.R, start + stride * way), 0) for way in _DIRECTIONS]
+    if (fix := min(filter(None, fixes), key=_misfit, default=None)) is None:
         return None
 
     # The images give the translation's direction. Its length is that which puts the median landmark at the usual range.
@@ -64,14 +58,17 @@ def locate_unranged(
     nearness = np.median(-np.sum(miss * slope, axis=1) / (np.sum(slope**2, axis=1) + 1e-30))
     if not nearness > 0:
         return fix
-    start, end = window.T_world_newest.t, fix.T_world_rig.t
+    end = fix.T_world_rig.t
     return replace(fix, T_world_rig=Pose(fix.T_world_rig.R, start + (end - start) * nearness / window.nearness))
 
 
-def step_variances(window: LocalMap, distance: float, focal_px: float) -> Array:
-    """[6]: what the guessed ranges add to a step of this length. They can also pass a little of it off as a turn."""
-    shift = _STEP_SIGMA * distance
-    return np.repeat([shift, min(shift * window.nearness, _RELIEF_PX / focal_px)], 3) ** 2
+def step_variances(window: LocalMap, distance: float) -> Array:
+    """[6]: what the guessed ranges add to a step of this length. They can also pass some of it off as a turn."""
+    return (STEP_SIGMA * distance * window.nearness / window.to_rad) ** 2
+
+
+def _misfit(fix: Fix) -> float:
+    return float(np.fmin(np.hypot(*fix.errors_px.T), _RELIEF_PX).sum())
 
 
 def _baselines(window: LocalMap, sightings: Array, T_world_cams: Array) -> Array:

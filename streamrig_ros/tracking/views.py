@@ -12,6 +12,7 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking import patches
 from streamrig_ros.tracking.optics import Optics
+from streamrig_ros.tracking.sightings import bearings
 
 # Sides of patches, with their rims. A fine one must hold enough texture to fix a warp.
 FINE_SIDE, _COARSE_SIDE = 13, 10
@@ -68,6 +69,9 @@ class View:
     @property
     def optics(self) -> Optics:
         return self.picture.optics
+
+    def pixels_of(self, landmarks: Array) -> Array:
+        return self.optics.lens.project(bearings(landmarks, self.T_world_cam.t)[0] @ self.T_world_cam.R)
 
 
 Pictures = dict[int, Picture]

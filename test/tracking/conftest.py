@@ -2,7 +2,6 @@ from contextlib import closing
 from functools import cache
 
 import pytest
-from tracking.scenery import with_cameras
 
 from streamrig_ros.benchmark.trial import Clip
 from streamrig_ros.estimators.geometric import GeometricEstimator
@@ -30,4 +29,4 @@ def estimator():
 @pytest.fixture(scope="session")
 def stereo(walk):
     """Two and a half seconds of the humanoid's stereo pair, at 20 Hz."""
-    return with_cameras(walk("humanoid", 5).picked(range(50)), [0, 1])
+    return walk("humanoid", 5).picked(range(50)).with_cameras([0, 1])

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamrig_ros.benchmark.trial import Clip
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.geometry.rig import Rig, StampedImage
 from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.mounting import Mounting
 from streamrig_ros.tracking.sightings import LANDMARK, SIGHTING, bearings
@@ -40,27 +38,6 @@ def window_of(cameras, twist, *, keyframes=5, count=300, bendable=(), scale_sigm
         landmarks=landmarks,
         sightings=np.array(rows, SIGHTING),
     )
-
-
-def with_cameras(clip, cameras):
-    rig = clip.frames[0].rig
-    fewer = Rig.of([rig.cameras[camera] for camera in cameras])
-    frames = [replace(frame, rig=fewer, images=tuple(frame.images[c] for c in cameras)) for frame in clip.frames]
-    return Clip(frames, clip.truth @ rig.cameras[cameras[0]].T_cam0_cam.matrix)
-
-
-def edited(clip, change):
-    """With each image's pixels replaced by `change(index, camera, pixels)`, which may be None."""
-
-    def image_of(index, camera, image):
-        pixels = change(index, camera, image.pixels)
-        return None if pixels is None else StampedImage(image.stamp_ns, pixels)
-
-    frames = [
-        replace(frame, images=tuple(image_of(index, *entry) for entry in enumerate(frame.images)))
-        for index, frame in enumerate(clip.frames)
-    ]
-    return Clip(frames, clip.truth)
 
 
 def error(trial, start=0, end=-1):

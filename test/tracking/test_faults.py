@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from tracking.scenery import edited, error, error_share, with_cameras
+from tracking.scenery import error, error_share
 
 from streamrig_ros.benchmark.trial import Clip, run_trial
 from streamrig_ros.config import Config
@@ -28,7 +28,7 @@ def spoilt(clip, kind, cameras, indices):
             "frozen": clip.frames[max(indices[0] - 1, 0)].images[camera].pixels,
         }[kind]
 
-    return edited(clip, change)
+    return clip.edited(change)
 
 
 KINDS = ["missing", "black", "saturated", "not finite", "noise", "frozen"]
@@ -69,7 +69,7 @@ def test_a_gap_of_metres_and_tens_of_degrees_is_bridged_from_the_last_good_stamp
 
 
 def test_a_gap_to_another_place_is_a_break_and_no_measurement(walk, stereo):
-    elsewhere = with_cameras(walk("humanoid", 1, world=201), [0, 1])
+    elsewhere = walk("humanoid", 1, world=201).with_cameras([0, 1])
     frames = [
         type(frame)(late.stamp_ns, tuple(type(i)(late.stamp_ns, i.pixels) for i in frame.images), late.rig)
         for frame, late in zip(elsewhere.frames, stereo.frames[30:], strict=False)
@@ -80,7 +80,7 @@ def test_a_gap_to_another_place_is_a_break_and_no_measurement(walk, stereo):
 
 def test_a_mask_hides_a_part_of_the_robot_that_would_hold_the_pose_still(stereo, tmp_path):
     body = np.tile(stereo.frames[-1].images[0].pixels[::-3, ::3], (3, 3, 1)[: stereo.frames[0].images[0].pixels.ndim])
-    clip = edited(stereo, lambda _, __, pixels: np.concatenate([pixels[:100], body[100:, :448]]))
+    clip = stereo.edited(lambda _, __, pixels: np.concatenate([pixels[:100], body[100:, :448]]))
     mask = np.zeros((72, 112), np.uint8)
     mask[:25] = 255
     cv2.imwrite(str(tmp_path / "mask.png"), mask)

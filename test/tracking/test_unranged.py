@@ -1,0 +1,53 @@
+"""Rigs without a stereo pair: how they start, and what holds their unit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from streamrig_ros.benchmark.trial import Clip
+from streamrig_ros.geometry.rig import StampedImage
+
+
+def waiting(clip, at, rigs, cover):
+    """With a stop of that many rigs at rig `at`, during which `cover(index, pixels)` changes the images."""
+    order = [*range(at), *[at] * rigs, *range(at, len(clip.frames))]
+    random, frames = np.random.default_rng(0), []
+    for index, frame in enumerate(clip.picked(order).frames):
+        stamp_ns, images = index * 10**8, [image.pixels for image in frame.images]
+        if at <= index < at + rigs:
+            noisy = (pixels ^ random.integers(0, 2, pixels.shape, np.uint8) for pixels in images)
+            images = [cover(index - at, pixels) for pixels in noisy]
+        frames.append(replace(frame, stamp_ns=stamp_ns, images=tuple(StampedImage(stamp_ns, i) for i in images)))
+    return Clip(frames, clip.truth[order])
+
+
+def passer_by(step_px, width_px):
+    def cover(index, pixels):
+        left = step_px * index % (pixels.shape[1] - width_px)
+        pixels[:, left : left + width_px] = pixels[::-1, :width_px].copy()
+        return pixels
+
+    return cover
+
+
+def units(clip, motions):
+    """The length of each step in the map's unit, over its true length."""
+    true_m = np.linalg.norm(np.diff(clip.truth[:, :3, 3], axis=0), axis=1)
+    return np.array([m.T_start_end.distance_m / m.metres_per_unit for m in motions[1:]]) / np.maximum(true_m, 1e-9)
+
+
+@pytest.mark.parametrize("cameras", [[0], range(4)], ids=["one camera", "ring"])
+def test_a_start_at_rest_beside_something_that_moves_is_rest_and_leaves_a_steady_unit(walk, estimator, cameras):
+    clip = waiting(walk("ring", 6).picked(range(30)).with_cameras(cameras), 0, 12, passer_by(3, 60))
+    motions = [estimator.step(frame)[0] for frame in clip.frames]
+    assert all(motion.scaled and motion.net.distance_m == 0 for motion in motions[:12])
+    unit = units(clip, motions)[12:]
+    assert 0.2 < unit[-1] < 5 and np.abs(unit / unit[-1] - 1).max() < 1
+    assert np.abs(unit[5:] / unit[-1] - 1).max() < 0.03
+
+
+def test_a_long_wait_in_a_crowd_keeps_the_unit(walk, estimator):
+    clip = waiting(walk("ring", 6).picked(range(30)).with_cameras([0, 2]), 20, 40, passer_by(47, 100))
+    unit = units(clip, [estimator.step(frame)[0] for frame in clip.frames])
+    assert np.median(unit[-5:]) == pytest.approx(np.median(unit[14:19]), rel=0.05)
