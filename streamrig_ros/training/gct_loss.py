@@ -30,7 +30,7 @@ def absolute_loss(encodings: Tensor, truth: Tensor) -> Tensor:
     """[batch, T, iterations, 9] against [batch, T, 9]. Later iterations count for more."""
     errors = F.smooth_l1_loss(encodings, truth[:, :, None].expand_as(encodings), reduction="none", beta=_HUBER)
     weights = _EARLIER_ITERATION ** torch.arange(encodings.shape[2], device=truth.device).flip(0)
-    return errors.sum(dim=-1).mean(dim=(0, 1)) @ weights / weights.sum()
+    return (errors.sum(dim=-1).mean(dim=(0, 1)) * weights).sum() / weights.sum()
 
 
 def relative_loss(encodings: Tensor, truth: Tensor, window: int) -> Tensor:
