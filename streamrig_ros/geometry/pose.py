@@ -6,6 +6,7 @@ Tangent vectors and covariances are ordered as in ROS: translation, then rotatio
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from streamrig_ros.arrays import Array
+from streamrig_ros.geometry import rotations
 
 # Six printed digits pass, and so do four; a mistyped entry or a scaled matrix does not.
 _ROTATION_TOLERANCE = 2e-3
@@ -44,7 +46,7 @@ class Pose:
         q, translation = np.array(xyzw, dtype=float), np.array(t, dtype=float)
         if not (np.isfinite(q).all() and np.isfinite(translation).all() and q.any()):
             raise ValueError("a pose needs finite numbers and a quaternion that is not zero")
-        return Pose(Rotation.from_quat(q).as_matrix(), translation)
+        return Pose(rotations.from_quaternion(*(q / math.hypot(*q)).tolist()), translation)
 
     @staticmethod
     def from_rpy(roll_pitch_yaw: ArrayLike, t: ArrayLike = (0, 0, 0)) -> Pose:
@@ -55,10 +57,10 @@ class Pose:
     def exp(tangent: ArrayLike) -> Pose:
         """The pose reached by following the constant body twist `tangent` [6] for unit time."""
         v, w = np.array(tangent, dtype=float).reshape(2, 3)
-        return Pose(Rotation.from_rotvec(w).as_matrix(), _left_jacobian(w) @ v)
+        return Pose(rotations.from_vector(w), _left_jacobian(w) @ v)
 
     def log(self) -> Array:
-        w = Rotation.from_matrix(self.R).as_rotvec()
+        w = rotations.to_vector(self.R)
         return np.concatenate([np.linalg.solve(_left_jacobian(w), self.t), w])
 
     def __matmul__(self, other: Pose) -> Pose:
@@ -80,8 +82,8 @@ class Pose:
 
     def interpolate(self, other: Pose, fraction: float) -> Pose:
         """Linear in position and spherical in rotation, as tf2 does it."""
-        turn = Rotation.from_matrix(self.R.T @ other.R).as_rotvec()
-        return Pose(self.R @ Rotation.from_rotvec(fraction * turn).as_matrix(), self.t + fraction * (other.t - self.t))
+        turn = rotations.to_vector(self.R.T @ other.R)
+        return Pose(self.R @ rotations.from_vector(fraction * turn), self.t + fraction * (other.t - self.t))
 
     def normalised(self) -> Pose:
         """With the nearest exact rotation, which stops round-off from growing along a chain."""
@@ -90,10 +92,8 @@ class Pose:
 
     def rounded(self) -> Pose:
         """To a grid of 2e-10, so that one pose which came by different ways is the same to the last bit."""
-        t, w = (
-            np.round(values * 2.0**32) / 2.0**32 + 0.0 for values in (self.t, Rotation.from_matrix(self.R).as_rotvec())
-        )
-        return Pose(Rotation.from_rotvec(w).as_matrix(), t)
+        t, w = (np.round(values * 2.0**32) / 2.0**32 + 0.0 for values in (self.t, rotations.to_vector(self.R)))
+        return Pose(rotations.from_vector(w), t)
 
     def near(self, other: Pose, distance_m: float, angle_deg: float) -> bool:
         difference = self.inverse() @ other
@@ -108,8 +108,7 @@ class Pose:
     @property
     def quaternion(self) -> Array:
         """(x, y, z, w), with w >= 0."""
-        q = Rotation.from_matrix(self.R).as_quat()
-        return -q if q[3] < 0 else q
+        return rotations.to_quaternion(self.R)
 
     @property
     def distance_m(self) -> float:

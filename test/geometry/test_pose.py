@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from scipy.linalg import expm
+from scipy.spatial.transform import Rotation
 from support import assert_same_pose, poses, tangents
 
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose, best_rotation, hat
@@ -50,3 +52,14 @@ def test_the_optical_frame_is_that_of_rep_103():
 def test_a_matrix_that_is_no_rigid_transform_is_refused(matrix):
     with pytest.raises(ValueError):
         Pose.from_matrix(matrix)
+
+
+@given(st.lists(st.floats(-1, 1), min_size=3, max_size=3), st.sampled_from([0, 1e-9, 0.5, 3, np.pi - 1e-9, np.pi]))
+def test_conversions_agree_with_scipy(axis, angle):
+    axis = np.array(axis) if np.linalg.norm(axis) > 0.1 else np.ones(3)
+    expected = Rotation.from_rotvec(angle * axis / np.linalg.norm(axis))
+    pose = Pose.exp(np.r_[0, 0, 0, expected.as_rotvec()])
+    np.testing.assert_allclose(pose.R, expected.as_matrix(), atol=1e-12)
+    np.testing.assert_allclose(Pose.from_quaternion(3 * expected.as_quat()).R, pose.R, atol=1e-12)
+    assert pose.quaternion[3] >= 0 and (Rotation.from_quat(pose.quaternion) * expected.inv()).magnitude() < 1e-12
+    assert (Rotation.from_rotvec(pose.log()[3:]) * expected.inv()).magnitude() < 1e-12

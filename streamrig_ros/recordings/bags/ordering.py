@@ -11,10 +11,11 @@ from streamrig_ros.recordings.bags.salvage import Stored
 from streamrig_ros.recordings.bags.storage import Storage
 from streamrig_ros.sensors.synchroniser import CLOCK_JUMP_NS
 
-_BUFFER_BYTES = 16 << 20
 _OVERHEAD_BYTES = 256  # of holding one message
 # How far a message may be recorded after later ones of its own topic.
 _WINDOW_MESSAGES, _WINDOW_BYTES = 16, 32 << 20
+# While one topic fills its window, the others' messages wait, so this must hold a window of them.
+_BUFFER_BYTES = _WINDOW_BYTES + (16 << 20)
 
 
 def in_stamp_order(storage: Storage, topics: Sequence[str]) -> Iterator[tuple[int, Stored]]:
