@@ -18,8 +18,10 @@ from streamrig_ros.geometry.rig import Camera, Rig, RigFrame
 from streamrig_ros.inspection.epipolar import check_pairs
 from streamrig_ros.recordings.base import Recording
 from streamrig_ros.report.rig_view import rig_from_above
-from streamrig_ros.sensors.assembler import Assembler, Feed
+from streamrig_ros.sensors.assembler import Assembler
 from streamrig_ros.sensors.calibration import read_calibration
+from streamrig_ros.sensors.extrinsics import looks_up
+from streamrig_ros.sensors.feed import Feed
 from streamrig_ros.sensors.robot import Robot
 from streamrig_ros.sensors.urdf_cameras import urdf_cameras
 
@@ -78,7 +80,7 @@ def inspect_recording(recording: Recording, config: Config) -> Findings:
     with findings.noting():
         rig, findings.base_frame = recording.rig, recording.base_frame or None
         findings.T_base_cam0 = recording.first.T_base_cam0.matrix.tolist() if recording.base_frame else None
-        if recording.base_frame and recording.kind != "euroc" and recording.first.T_base_cam0.R[2, 2] > 0.99:
+        if recording.base_frame and recording.kind != "euroc" and looks_up(recording.first.T_base_cam0):
             findings.problems.append(
                 f"{recording.names[0]} looks straight up, so its frame may be no optical frame. "
                 "If it has x forward and z up, set optical_frames=false."

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
-import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 
 from nav_msgs.msg import Odometry
 
-from streamrig_ros.config import SETTINGS, Config
-from streamrig_ros.errors import InputError
+from streamrig_ros.config import Config
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL
 from streamrig_ros.msg import Status
 from streamrig_ros.recordings.base import Recording
 from streamrig_ros.recordings.broadcast import Broadcast
 from streamrig_ros.ros.replay import Replayer
-from streamrig_ros.ros.runtime import local_only, plain_node
+from streamrig_ros.ros.runtime import local_only, node_process, plain_node
 from streamrig_ros.ros.topics import STATUS_QOS
 from streamrig_ros.sensors.robot import message_pose, stamp_ns
 
@@ -37,21 +33,10 @@ def through_node(
             message_pose(message.pose.pose.position, message.pose.pose.orientation) @ T_BODY_OPTICAL
         )
 
-    def watch() -> None:
-        if process.poll() is not None:
-            raise InputError(f"the node ended with code {process.returncode}. Its own message is above.")
-
     broadcast = Broadcast(recording, config)
-    settings = replace(config, image_topics=tuple(broadcast.image_topics)).as_mapping()
-    changed = {name: value for name, value in settings.items() if value != SETTINGS[name].default}
-    parameters = [word for name, value in changed.items() for word in ("-p", f"{name}:={json.dumps(value)}")]
-    command = sys.executable, "-m", "streamrig_ros.cli.node", "--ros-args", *parameters
-    with subprocess.Popen(command) as process:
-        try:
-            with plain_node("streamrig_demo") as node:
-                node.create_subscription(Odometry, "/odom", on_odometry, 100)
-                node.create_subscription(Status, "/streamrig/status", lambda s: on_status(s, process.pid), STATUS_QOS)
-                Replayer(node, recording, broadcast).play(lockstep=True, watch=watch)
-        finally:
-            process.terminate()
+    config = replace(config, image_topics=tuple(broadcast.image_topics))
+    with node_process(config) as (pid, watch), plain_node("streamrig_demo") as node:
+        node.create_subscription(Odometry, "/odom", on_odometry, 100)
+        node.create_subscription(Status, "/streamrig/status", lambda status: on_status(status, pid), STATUS_QOS)
+        Replayer(node, recording, broadcast).play(lockstep=True, watch=watch)
     return trajectory
