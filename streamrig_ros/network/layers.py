@@ -12,6 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from streamrig_ros.network.kernels import attention, linear
+
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 """From queries, keys and values [batch, heads, tokens, channels] to the mixed values. It decides who sees whom."""
 
@@ -28,7 +30,7 @@ def lower_products(module: nn.Module, dtype: torch.dtype) -> None:
 
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input.to(self.weight.dtype))
+        return linear(input.to(self.weight.dtype), self.weight, self.bias)
 
 
 class Mlp(nn.Module):
@@ -100,6 +102,6 @@ class Block(nn.Module):
         self.norm2, self.mlp = nn.LayerNorm(width, eps), Mlp(width)
         self.ls1, self.ls2 = Residual(width, layer_scale), Residual(width, layer_scale)
 
-    def forward(self, x: Tensor, attend: Attend = F.scaled_dot_product_attention) -> Tensor:
+    def forward(self, x: Tensor, attend: Attend = attention) -> Tensor:
         x = self.ls1(x, self.attn(self.norm1(x), attend))
         return self.ls2(x, self.mlp(self.norm2(x)))

@@ -53,9 +53,10 @@ def ladybug_view(lens: Lens, *, exact: bool) -> View | None:
             stored = cv2.imencode(".jpg", _swapped(square), [cv2.IMWRITE_JPEG_QUALITY, 95])[1]
             square = _swapped(np.asarray(cv2.imdecode(stored, cv2.IMREAD_UNCHANGED)))
         # These rows and columns are the central square of the turned image.
-        return _shrunk(
-            cv2.rotate(square[1068 - near - side : 1068 - near, near : near + side], cv2.ROTATE_90_CLOCKWISE)
-        )
+        central = square[1068 - near - side : 1068 - near, near : near + side]
+        if not exact:  # Four bilinear samples span a pixel of the view, and halving is area averaging's quick case.
+            central = _shrunk(cv2.resize(central, (2 * SIDE, 2 * SIDE), interpolation=cv2.INTER_LINEAR))
+        return _shrunk(cv2.rotate(central, cv2.ROTATE_90_CLOCKWISE))
 
     return View(LADYBUG_LENS, render, Pose.from_rpy((0, 0, -np.pi / 2)))
 
@@ -86,9 +87,9 @@ def reprojected_view(lens: Lens, view: Lens, T_cam_view: Pose, *, antialias: boo
     pixels = sources(view)
     seen = lens.contains(pixels, margin_px=-0.5)
     if antialias and seen[:, 1:].any():
-        # Sample about once a source pixel, then average down.
+        # A bilinear sample spans two source pixels. Take enough to leave none out, then average down.
         stride = np.nan_to_num(np.linalg.norm(np.diff(pixels, axis=1), axis=-1))[seen[:, 1:]].mean()
-        factor = int(np.clip(np.ceil(stride - 0.1), 1, 6))
+        factor = int(np.clip(np.ceil(stride / 2), 2, 6) if stride > 1.1 else 1)
         pixels = sources(view.resized(SIDE * factor, SIDE * factor))
     columns, rows = np.moveaxis(np.nan_to_num(pixels, nan=-9).clip(-9, 32000), -1, 0).astype(np.float32, order="C")
     return View(view, lambda image: _shrunk(cv2.remap(image, columns, rows, cv2.INTER_LINEAR)), T_cam_view, seen.mean())
