@@ -17,6 +17,8 @@ from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.network.views import ladybug_view, reprojected_view
 from streamrig_ros.simulation import Simulation
 
+_Render = Callable[[Array], Array]
+
 _UNDISTORTED = Lens(1616, 1232, 409.7, 409.7, 813.9, 624.2)
 _RAW = replace(_UNDISTORTED, fx=480, fy=480, model="equidistant", parameters=(0.02, 0.0, 0.0, 0.0))
 
@@ -27,21 +29,22 @@ def measure(inputs: Inputs) -> Iterator[Figure]:
     table = _RAW.project(_UNDISTORTED.unproject(_UNDISTORTED.pixel_grid())).astype(np.float32)
 
     def undistort(image: Array) -> Array:
-        return cv2.remap(image, table, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        return cv2.remap(image, table, None, cv2.INTER_LINEAR)
 
-    authors, ours = (ladybug_view(_UNDISTORTED, exact=exact) for exact in (True, False))
-    assert authors and ours
-    yield from _compared("undistorted", list(map(undistort, raw)), ours.render, authors.render, inputs.repeats)
+    def timed(name: str, images: list[Array], ours: _Render, chain: _Render) -> Figure:
+        ours_ms, chain_ms = (_median_ms(render, images, 5 * inputs.repeats) for render in (ours, chain))
+        return Figure(name, "ms a rig", ours_ms, most=0.2, against="the authors'", baseline=chain_ms)
+
+    authors, live = (ladybug_view(_UNDISTORTED, exact=exact) for exact in (True, False))
+    assert authors and live
+    undistorted = list(map(undistort, raw))
+    yield timed("undistorted", undistorted, live.render, authors.render)
+    levels = np.mean([cv2.absdiff(live.render(image), authors.render(image)) for image in undistorted])
+    yield Figure("undistorted", "mean difference, grey levels", float(levels), most=2)
+    # This view is centred where the network is told, and theirs up to a pixel from there, so only the times compare.
     composed = reprojected_view(_RAW, authors.lens, authors.T_cam_view, antialias=True)
-    yield from _compared("raw", raw, composed.render, lambda image: authors.render(undistort(image)), inputs.repeats)
+    yield timed("raw", raw, composed.render, lambda image: authors.render(undistort(image)))
 
 
-def _compared(
-    name: str, images: list[Array], ours: Callable[[Array], Array], authors: Callable[[Array], Array], repeats: int
-) -> Iterator[Figure]:
-    def median_ms(render: Callable[[Array], Array]) -> float:
-        return 1e3 * float(np.median(timeit.repeat(lambda: list(map(render, images)), number=1, repeat=5 * repeats)))
-
-    yield Figure(name, "ms a rig", median_ms(ours), most=0.2, against="the authors'", baseline=median_ms(authors))
-    levels = np.mean([cv2.absdiff(ours(image), authors(image)) for image in images])
-    yield Figure(name, "mean difference, grey levels", float(levels), most=2)
+def _median_ms(render: _Render, images: list[Array], repeats: int) -> float:
+    return 1e3 * float(np.median(timeit.repeat(lambda: list(map(render, images)), number=1, repeat=repeats)))
