@@ -88,7 +88,7 @@ def locate(
     if len(sightings) < len(all_sightings):
         T, H, errors_px = fitted(T, all_sightings, _NARROWING_PX[-2:])
         inliers = np.hypot(*errors_px.T) < _INLIER_PX
-    axes = np.kron(np.eye(2), T[:3, :3])
+    axes = Pose(T[:3, :3]).adjoint()
     covariance = axes.T @ solve(H, axes)
     if np.count_nonzero(inliers) < MIN_INLIERS or not np.isfinite(covariance).all():
         return None
