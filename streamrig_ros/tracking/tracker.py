@@ -30,6 +30,8 @@ _KEYFRAME_SURVIVAL, _KEYFRAME_PARALLAX_RAD = 0.7, 0.06
 # A prediction is trusted this far ahead. Below these shares of tracks found, within that time and beyond it,
 # descriptors are asked for a second opinion.
 _PREDICTABLE_NS, _DOUBTFUL_SHARES = 250_000_000, (0.2, 0.6)
+# After a gap only the farthest landmarks are still in view, and their ranges all err the same way.
+_LEAP_SIGMA_PER_RAD = 0.03
 _SLOW_PX, _STOPPED_PX = 1.0, 0.25
 
 
@@ -75,11 +77,7 @@ class Tracker:
         fix = self._locate(shot, tracks, first.T_world_rig)
         if fix is None:
             return None
-        # Cameras that fired early or late were placed by the last step's twist, which is half a step old.
-        variances = np.mean([picture.delay_s**2 for picture in shot.pictures.values()]) * (twist - self.twist) ** 2 / 4
-        if self.window.unranged:
-            distance = (self.T_world_rig.inverse() @ fix.T_world_rig).distance_m
-            variances += step_variances(self.window, distance)
+        variances = self._variances(shot, self.T_world_rig.inverse() @ fix.T_world_rig, twist)
         return Sweep.vetted(shot, tracks, fix, len(found) + sought + len(hidden), self._predictable(shot), variances)
 
     def doubts(self, sweep: Sweep | None) -> bool:
@@ -147,6 +145,16 @@ class Tracker:
         shift = adjusted.T_world_newest @ self.window.T_world_newest.inverse()
         self.T_world_rig, self.window = shift @ self.T_world_rig, adjusted
         self._sources = self._sources | self._views(self.shot, self.T_world_rig)
+
+    def _variances(self, shot: Shot, step: Pose, twist: Array) -> Array:
+        """[6]: what a step has besides the images' noise."""
+        # Cameras that fired early or late were placed by the last step's twist, which is half a step old.
+        variances = np.mean([picture.delay_s**2 for picture in shot.pictures.values()]) * (twist - self.twist) ** 2 / 4
+        if not self._predictable(shot):
+            variances[:3] += (_LEAP_SIGMA_PER_RAD * self.window.nearness * step.distance_m**2) ** 2
+        if self.window.unranged:
+            variances += step_variances(self.window, step, self.cameras.focal_px)
+        return variances
 
     def _twist(self, shot: Shot, T_world_rig: Pose) -> Array:
         return (self.T_world_rig.inverse() @ T_world_rig).log() * 1e9 / (shot.stamp_ns - self.shot.stamp_ns)

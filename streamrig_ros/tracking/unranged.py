@@ -1,8 +1,8 @@
 """Tracking before any range is known, as when a rig without a stereo pair starts.
 
 With every range free, a still rig that sees one thing move fits as well as a moving rig that sees one near thing and
-all else at infinity. So all landmarks are taken to lie at the typical range until most of them show that they do not.
-That typical range is also what sets the map's unit.
+all else at infinity. So the rig is taken only to turn until most landmarks show parallax. From then on, their median
+range is what sets the map's unit.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from streamrig_ros.tracking.rig_pose import Fix, locate
 
 # How well a step is known without ranges, as a share of its length.
 STEP_SIGMA = 0.3
-# The median error above which one range for all no longer explains the images.
-_RELIEF_PX = 0.5
+# The median error above which a turn alone no longer explains the images.
+_PARALLAX_PX = 0.4
 # With less parallax than this, an adjustment would take its ranges from noise and from whatever moves.
 _MIN_PARALLAX_RAD = 0.02
 # A sideways step looks much like a turn, so the solver has false minima. It starts once along each axis, each way.
@@ -37,15 +37,16 @@ def locate_unranged(
     window: LocalMap, sightings: Array, voters: Array, delays: Array, guess: Pose, samples: int
 ) -> Fix | None:
     """As `locate`."""
-    rigid = window.landmarks.copy()
-    rigid["sigma"][~window.ranged(rigid)] = 0
-    flat = locate(replace(window, landmarks=rigid), sightings, voters, delays, guess, samples // 4)
-    if flat and np.median(np.hypot(*flat.errors_px[voters].T)) < _RELIEF_PX:
-        return flat
-    guess, start = flat.T_world_rig if flat else guess, window.T_world_newest.t
+    stars, start = window.landmarks.copy(), window.T_world_newest.t
+    stars["nearness"] = stars["sigma"] = 0
+    turn = locate(replace(window, landmarks=stars), sightings, voters, delays, Pose(guess.R, start), samples // 4)
+    if turn and np.median(np.hypot(*turn.errors_px[voters].T)) < _PARALLAX_PX:
+        variance = np.trace(turn.unit_covariance[3:, 3:]) / 3
+        return replace(turn, unit_covariance=np.diag(variance / window.to_rad**2))
     stride = max(float(np.linalg.norm(guess.t - start)), _MIN_PARALLAX_RAD / window.nearness)
-    fixes = [locate(window, sightings, voters, delays, guess, samples)]
-    fixes += [locate(window, sightings, voters, delays, Pose(guess.R, start + stride * way), 0) for way in _DIRECTIONS]
+    guesses = (Pose((turn.T_world_rig if turn else guess).R, start + stride * way) for way in _DIRECTIONS)
+    fixes = [locate(window, sightings, voters, delays, other, 0) for other in guesses]
+    fixes.append(locate(window, sightings, voters, delays, guess, samples))
     if (fix := min(filter(None, fixes), key=_misfit, default=None)) is None:
         return None
 
@@ -62,13 +63,14 @@ def locate_unranged(
     return replace(fix, T_world_rig=Pose(fix.T_world_rig.R, start + (end - start) * nearness / window.nearness))
 
 
-def step_variances(window: LocalMap, distance: float) -> Array:
-    """[6]: what the guessed ranges add to a step of this length. They can also pass some of it off as a turn."""
-    return (STEP_SIGMA * distance * window.nearness / window.to_rad) ** 2
+def step_variances(window: LocalMap, step: Pose, focal_px: float) -> Array:
+    """[6]: what the unknown ranges add to a step. Until its parallax shows, a sideways one passes for a turn."""
+    mistaken_rad = min(float(np.radians(step.angle_deg)), _PARALLAX_PX / focal_px)
+    return (max(STEP_SIGMA * step.distance_m * window.nearness, mistaken_rad) / window.to_rad) ** 2
 
 
 def _misfit(fix: Fix) -> float:
-    return float(np.fmin(np.hypot(*fix.errors_px.T), _RELIEF_PX).sum())
+    return float(np.fmin(np.hypot(*fix.errors_px.T), _PARALLAX_PX).sum())
 
 
 def _baselines(window: LocalMap, sightings: Array, T_world_cams: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from streamrig_ros.benchmark.trial import Clip
+from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import StampedImage
 
 
@@ -45,6 +46,10 @@ def test_a_start_at_rest_beside_something_that_moves_is_rest_and_leaves_a_steady
     unit = units(clip, motions)[12:]
     assert 0.2 < unit[-1] < 5 and np.abs(unit / unit[-1] - 1).max() < 1
     assert np.abs(unit[5:] / unit[-1] - 1).max() < 0.03
+    true_steps = np.linalg.inv(clip.truth[:-1]) @ clip.truth[1:]
+    assert all(
+        Pose(m.T_start_end.R).near(Pose(T[:3, :3]), 1, 0.2) for m, T in zip(motions[1:], true_steps, strict=True)
+    )
 
 
 def test_a_long_wait_in_a_crowd_keeps_the_unit(walk, estimator):
