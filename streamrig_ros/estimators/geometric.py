@@ -16,8 +16,7 @@ from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.metric import MetricPath
 from streamrig_ros.tracking.past import Past
-from streamrig_ros.tracking.rig_pose import MIN_INLIERS
-from streamrig_ros.tracking.sweep import Sweep
+from streamrig_ros.tracking.sweep import MIN_TRACKS, Sweep
 from streamrig_ros.tracking.tracker import Tracker
 from streamrig_ros.tracking.tracks import given_pixels
 from streamrig_ros.tracking.views import Pictures, Shot
@@ -127,7 +126,7 @@ class GeometricEstimator:
 
     def _begin(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> list[Motion]:
         tracker, self._hopeful_ns = Tracker(cameras, stamp_ns, pictures), stamp_ns
-        if len(tracker.tracks) < 2 * MIN_INLIERS:
+        if len(tracker.tracks) < MIN_TRACKS:
             self.problem = _NO_FEATURES
             return []
         self._run, self._past = (tracker, MetricPath(cameras, tracker.window)), Past()

@@ -11,6 +11,8 @@ from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking.rig_pose import Fix
 from streamrig_ros.tracking.views import Shot
 
+# Fewer tracks than this are what is left as the light goes, and they err by half a step.
+MIN_TRACKS = 24
 # The share of the tracks in view that a pose must confirm, just after a good rig and after a gap. Under a wrong pose,
 # chance confirms up to a quarter, and a row of like buildings more.
 _MIN_SUPPORT, _MIN_SUPPORT_AFTER_GAP = 0.33, 0.45
@@ -37,7 +39,7 @@ class Sweep:
         """
         tracks, errors_px = tracks.compress(fix.inliers), fix.errors_px[fix.inliers]
         support = len(tracks) / in_view
-        if not predictable and support < _MIN_SUPPORT_AFTER_GAP:
+        if len(tracks) < MIN_TRACKS or (not predictable and support < _MIN_SUPPORT_AFTER_GAP):
             return None
         if support < _MIN_SUPPORT and np.median(np.hypot(*errors_px.T)) > _MAX_UNSUPPORTED_PX:
             return None
