@@ -71,7 +71,7 @@ def run_recording(recording: Recording, config: Config, out: Path, truth: Trajec
 def _track(recording: Recording, odometry: Odometry, journal: Journal, ledger: Ledger) -> dict[str, Any]:
     wall_s, start_cpu_s = 0.0, time.process_time()
     with Ahead(recording) as frames:
-        for frame in frames:
+        for frame in odometry.announced(frames):
             start_s = time.perf_counter()
             state = odometry.track(frame)
             wall_s += (took_s := time.perf_counter() - start_s)

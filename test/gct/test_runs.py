@@ -162,11 +162,13 @@ def stereo(tmp_path_factory):
     return simulation, folder
 
 
-@pytest.mark.parametrize("scale", ["never", "at once", "late"])
+@pytest.mark.parametrize("scale", ["never", "at once", "late", "wheels"])
 def test_exact_segments_of_random_scale_fuse_into_the_true_map(stereo, tiny_file, tmp_path, monkeypatch, capsys, scale):
     simulation, folder = stereo[0], shutil.copytree(stereo[1], tmp_path / "walk")
-    for file in sorted((folder / "cam1").iterdir())[: {"never": 99, "at once": 0, "late": 20}[scale]]:
+    for file in sorted((folder / "cam1").iterdir())[: {"at once": 0, "late": 20}.get(scale)]:
         cv2.imwrite(str(file), np.zeros((168, 224), np.uint8))
+    if scale == "wheels":
+        shutil.copy(folder / "groundtruth.tum", folder / "prior.tum")
     monkeypatch.setattr(gct, "open_stream", oracle := Oracle(simulation, open_recording(folder).frames(), 224))
     assert run(folder, tiny_file, tmp_path, "gct.width=224") == 0
     assert oracle.starts > 3 and metrics(tmp_path)["scaled"] == (scale != "never")

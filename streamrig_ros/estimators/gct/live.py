@@ -28,6 +28,7 @@ class LiveGct(GctEstimator):
         self._scale = Scale()
         self._seen: tuple[int, float] | None = None  # the last usable frame's stamp, and the time before it
         self._changed: tuple[int, Glimpse] | None = None  # the last frame whose image differed from those before
+        self._glimpses: dict[int, Glimpse] = {}  # of the frames that await their pose
         self._held: Pose | None = None  # at rest: what the network has reported since it began
 
     def step(self, frame: RigFrame) -> list[Motion]:
@@ -41,13 +42,13 @@ class LiveGct(GctEstimator):
             self._changed and self._changed[1].matches(glimpse)
         ):
             self.restart()
-        self._seen = frame.stamp_ns, gap_ns
+        self._seen, self._glimpses[frame.stamp_ns] = (frame.stamp_ns, gap_ns), glimpse
         return self._take(frame, image)
 
     def restart(self) -> None:
         super().restart()
         self._scale.forget()
-        self._seen = self._changed = None
+        self._seen, self._changed, self._glimpses = None, None, {}
 
     def close(self) -> None:
         super().close()
@@ -71,15 +72,14 @@ class LiveGct(GctEstimator):
             self.problem = "the network's output is no pose. Check the weights, or set precision=float32"
             return []
         stamped = [(frame.stamp_ns, sighting) for (frame, _), sighting in zip(frames, sightings, strict=True)]
-        if len(frames[0][0].rig) > 1 and (segments.stored or not self._scale.known):
-            speed_rad_s = _image_speed_rad_s(self._last or stamped[0], stamped[-1])
-            for (frame, _), sighting in zip(frames, sightings, strict=True):
-                self._scale.update(frame, sighting, speed_rad_s)
+        if segments.stored or not self._scale.known:
+            for index, ((frame, _), sighting) in enumerate(zip(frames, sightings, strict=True)):
+                self._scale.update(frame, sighting, self._last or stamped[abs(index - 1) % len(stamped)])
         return [self._motion(*entry) for entry in stamped]
 
     def _motion(self, stamp_ns: int, sighting: Sighting) -> Motion:
         """The network's jitter at rest is held back, and what it adds up to is a correction on moving off."""
-        glimpse = Glimpse.of([sighting.image])
+        glimpse = self._glimpses.pop(stamp_ns)
         if self._changed is None:
             self._changed, self._held = (stamp_ns, glimpse), Pose()
         elif not self._changed[1].matches(glimpse):
@@ -91,8 +91,3 @@ class LiveGct(GctEstimator):
             return Motion(start_ns, stamp_ns, Pose(), covariance, metres_per_unit=metres)
         correction, self._held, known = self._held or Pose(), None, self._scale.known
         return Motion(start_ns, stamp_ns, step, covariance, known, correction, metres, known * self._scale.sigma)
-
-
-def _image_speed_rad_s(first: tuple[int, Sighting], last: tuple[int, Sighting]) -> float:
-    lens = last[1].lens
-    return last[1].shift_from(first[1]) * lens.width / lens.fx / max((last[0] - first[0]) / 1e9, 1e-3)

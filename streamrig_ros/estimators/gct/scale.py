@@ -11,6 +11,7 @@ from streamrig_ros.geometry.rig import Rig, RigFrame
 _EXTRINSIC_SIGMA_RAD = math.radians(0.1)
 _READING_SIGMA = 0.01  # at the least
 _KEYFRAME_SIGMA = 0.005  # how far the unit may wander from one keyframe to the next
+_READING_NS = 400_000_000  # between readings, each of which takes a core some tens of milliseconds
 _USELESS_SIGMA = 0.25
 _USELESS_READING_SIGMA = 0.15  # The two depths then have little to do with each other.
 
@@ -20,6 +21,7 @@ class Scale:
 
     def __init__(self) -> None:
         self._log, self._variance, self._calibration_sigma = 0.0, math.inf, 0.0
+        self._due_ns = -math.inf
         self._rig: Rig | None = None
         self._pairs: list[tuple[int, StereoPair]] = []
 
@@ -37,16 +39,20 @@ class Scale:
         return self.sigma < _USELESS_SIGMA
 
     def forget(self) -> None:
-        self._variance = math.inf
+        self._variance, self._due_ns = math.inf, -math.inf
 
-    def update(self, frame: RigFrame, sighting: Sighting, image_speed_rad_s: float) -> None:
+    def update(self, frame: RigFrame, sighting: Sighting, neighbour: tuple[int, Sighting]) -> None:
+        """At a keyframe. `neighbour`, another frame with its stamp, shows how fast the image moves."""
         self._variance += _KEYFRAME_SIGMA**2
-        own = frame.images[0]
-        for camera, pair in self._pairs_of(frame.rig, sighting):
+        if frame.stamp_ns < self._due_ns or not (pairs := self._pairs_of(frame.rig, sighting)):
+            return
+        own, self._due_ns = frame.images[0], frame.stamp_ns + _READING_NS
+        shift_rad = sighting.shift_from(neighbour[1]) * sighting.lens.width / sighting.lens.fx
+        for camera, pair in pairs:
             if own and (other := frame.images[camera]) and (reading := pair.read(own.pixels, other.pixels, sighting)):
                 calibration_sigma = _EXTRINSIC_SIGMA_RAD / reading.parallax_rad
                 # Images that were not taken at once take the motion between them for parallax.
-                late_rad = image_speed_rad_s * abs(other.stamp_ns - own.stamp_ns) / 1e9
+                late_rad = shift_rad * abs(other.stamp_ns - own.stamp_ns) / max(1, abs(frame.stamp_ns - neighbour[0]))
                 sigma = math.hypot(_READING_SIGMA, reading.sigma, late_rad / reading.parallax_rad)
                 if sigma < _USELESS_READING_SIGMA and math.hypot(sigma, calibration_sigma) < _USELESS_SIGMA:
                     self._correct(math.log(reading.metres_per_unit), sigma**2, calibration_sigma)

@@ -68,13 +68,14 @@ class StereoPair:
 
     def read(self, own: Array, partners: Array, sighting: Sighting) -> Reading | None:
         """From the two cameras' images, as they took them."""
-        disparities = self._matcher.compute(*map(self._rectified, (own, partners), self._maps)) / 16
+        left, right = map(self._rectified, (own, partners), self._maps)
+        disparities = _refined(self._matcher.compute(left, right).astype(np.float32) / 16, left, right)
         rows, columns = (_STEP_PX * index for index in np.nonzero(disparities[::_STEP_PX, ::_STEP_PX] > 0.5))
         disparities = disparities[rows, columns]
         rays = self._lens.unproject(np.c_[columns, rows])
         points = rays * (self._lens.fx * self.baseline_m / disparities / rays[:, 2])[:, None] @ self._R_cam0_rect.T
         pixels = sighting.lens.project(points)
-        good = self._seen[0][rows, columns] & self._seen[1][rows, np.maximum(0, columns - disparities).astype(int)]
+        good = self._seen[0][rows, columns] & self._seen[1][rows, (columns - disparities).clip(0).astype(int)]
         good &= sighting.lens.contains(pixels, 0.5)
         u, v = pixels[good].round().astype(int).T
         trusted = sighting.trusted[v, u]
@@ -93,6 +94,23 @@ class StereoPair:
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
         grey = cv2.GaussianBlur(grey, (0, 0), self._blur_px) if self._blur_px > 0.4 else grey
         return cv2.remap(grey, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _refined(disparities: Array, left: Array, right: Array) -> Array:
+    """One step of Lucas and Kanade's method. The matcher's own fractions are biased by about 1 % of a small pair's."""
+
+    def local(values: Array) -> Array:
+        return cv2.blur(values, (7, 7))
+
+    def detail(image: Array) -> Array:
+        grey = image.astype(np.float32)
+        return cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.GaussianBlur(grey, (0, 0), 3)
+
+    matched, (rows, columns) = (disparities > 0).astype(np.float32), np.indices(left.shape, np.float32)
+    smooth = local(matched * disparities) / np.maximum(local(matched), 1e-3)
+    left, right = detail(left), cv2.remap(detail(right), columns - smooth, rows, cv2.INTER_LANCZOS4)
+    slope = cv2.Sobel(left + right, -1, 1, 0, ksize=1) / 4
+    return matched * (smooth + (local(slope * (right - left)) / (local(slope * slope) + 1e-3)).clip(-1, 1))
 
 
 def _spread(values: Array) -> float:
