@@ -29,7 +29,7 @@ FORMAT = 1
 
 def train(values: dict[str, Any], source: Path, out: Path) -> Path:
     """Writes the model, and `validation.json` with its figures on each of the validation's sources."""
-    settings = structured(GctTraining, values, source)
+    settings = structured(GctTraining, _with_inputs(values), source)
     footage = partial(read_footage, width=settings.image[0], height=settings.image[1], beside=source.parent)
     training, held_out = footage(settings.training), [footage([each]) for each in settings.validation]
     longest = max(settings.full.frames[1], settings.masked.frames[1])
@@ -55,6 +55,16 @@ def train(values: dict[str, Any], source: Path, out: Path) -> Path:
             with replacing(out / "validation.json") as temporary:
                 temporary.write_text(json.dumps({"format": FORMAT, "sources": figures}, indent=2) + "\n")
     return out / FILE
+
+
+def _with_inputs(values: dict[str, Any]) -> dict[str, Any]:
+    """The command line's recordings come as `walks`. The last is held out."""
+    if not isinstance(walks := values.get("walks"), list) or not all(isinstance(walk, dict) for walk in walks):
+        return values
+    if len(walks) < 2 or any(walk.get("labels") != "groundtruth" or "path" not in walk for walk in walks):
+        raise InputError("gct learns from true poses and depths, and validates on the last INPUT. Give two or more.")
+    *training, last = (str(Path(walk["path"]).absolute()) for walk in walks)
+    return {key: value for key, value in values.items() if key != "walks"} | {"training": training, "validation": last}
 
 
 def _first_model(settings: GctTraining, device: torch.device) -> Gct:

@@ -106,9 +106,9 @@ def _refined(disparities: Array, left: Array, right: Array) -> Array:
         grey = image.astype(np.float32)
         return cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.GaussianBlur(grey, (0, 0), 3)
 
-    matched, (rows, columns) = (disparities > 0).astype(np.float32), np.indices(left.shape, np.float32)
+    matched, grid = (disparities > 0).astype(np.float32), np.indices(left.shape).astype(np.float32)
     smooth = local(matched * disparities) / np.maximum(local(matched), 1e-3)
-    left, right = detail(left), cv2.remap(detail(right), columns - smooth, rows, cv2.INTER_LANCZOS4)
+    left, right = detail(left), cv2.remap(detail(right), grid[1] - smooth, grid[0], cv2.INTER_LANCZOS4)
     slope = cv2.Sobel(left + right, -1, 1, 0, ksize=1) / 4
     return matched * (smooth + (local(slope * (right - left)) / (local(slope * slope) + 1e-3)).clip(-1, 1))
 
