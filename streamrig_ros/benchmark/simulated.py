@@ -14,7 +14,7 @@ from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.simulation import Simulation
 from streamrig_ros.state import Health
 
-_MOST_DRIFT_PERCENT = {"humanoid": 1.0, "car": 1.0, "ring": 3.0}
+_MOST_DRIFT_PERCENT = {"ring": 3.0, "humanoid": 1.0, "car": 1.0}
 # A step that is called metric is false if it errs by this share of its length, and this much more.
 _FALSE_SHARE, _FALSE_M = 0.1, 0.02
 
@@ -25,12 +25,14 @@ def measure(inputs: Inputs) -> Iterator[Figure]:
         trials, name = [run_trial(Clip(walk.frames(), walk.truth.matrices)) for walk in walks], f"simulated {rig}"
         if rig == "ladybug":
             turns = [trial.drift().deg_per_100m for trial in trials]
-            yield from _mean_and_worst(name, "rotation drift, deg/100 m", turns, 1.0)
+            yield from _mean_and_worst(name, "rotation drift, deg/100 m", turns, 1.0, inputs.each_seed)
             yield Figure(name, "steps with a false scale", sum(map(false_steps, trials)), most=0)
         else:
             percents = [trial.drift(first=first_metric(trial) if rig == "ring" else 0).percent for trial in trials]
-            yield from _mean_and_worst(name, "drift, %", percents, _MOST_DRIFT_PERCENT[rig])
-            yield Figure(name, "tracked, worst", min(trial.coverage for trial in trials), least=0.8)
+            yield from _mean_and_worst(name, "drift, %", percents, _MOST_DRIFT_PERCENT[rig], inputs.each_seed)
+            tracked = [trial.coverage for trial in trials]
+            yield Figure(name, "tracked, mean", float(np.mean(tracked)))
+            yield Figure(name, f"tracked, worst (seed {inputs.each_seed[np.argmin(tracked)]})", min(tracked), least=0.8)
         scores = np.concatenate([twist_scores(trial) for trial in trials])
         for part, own in (("linear", scores[:, :3]), ("angular", scores[:, 3:])):
             if (own := own[np.isfinite(own)]).size:
@@ -59,6 +61,6 @@ def twist_scores(trial: Trial) -> Array:
     return scores
 
 
-def _mean_and_worst(name: str, quantity: str, values: Sequence[float], most: float) -> Iterator[Figure]:
+def _mean_and_worst(name: str, quantity: str, values: Sequence[float], most: float, seeds: range) -> Iterator[Figure]:
     yield Figure(name, f"{quantity}, mean", float(np.mean(values)))
-    yield Figure(name, f"{quantity}, worst", float(np.max(values)), most=most)
+    yield Figure(name, f"{quantity}, worst (seed {seeds[np.argmax(values)]})", float(np.max(values)), most=most)

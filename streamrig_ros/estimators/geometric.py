@@ -40,7 +40,7 @@ class GeometricEstimator:
         self._cameras: Cameras | None = None
         self._run: tuple[Tracker, MetricPath] | None = None
         self._adjusting: Future[LocalMap] | None = None
-        self._overdue = False
+        self._overdue = self._featureless = False
         self._past = Past()
         self._hopeful_ns = 0  # the last rig that was tracked, or that had no image to blame the map for
 
@@ -60,6 +60,11 @@ class GeometricEstimator:
         if not pictures:
             self.problem, self._hopeful_ns = _NO_IMAGE, frame.stamp_ns
             return []
+        # In the dark, descriptors are slow and find nothing. The search for the old map begins again with the light.
+        if self._featureless:
+            self._hopeful_ns = frame.stamp_ns
+            if not self._new_tracker(self._cameras, frame.stamp_ns, pictures):
+                return []
         if self._run and (motion := self._track(*self._run, frame.stamp_ns, pictures)):
             return [motion]
         if self._run and frame.stamp_ns - self._hopeful_ns < _PATIENCE_NS:
@@ -125,13 +130,17 @@ class GeometricEstimator:
         return tracker, sweep
 
     def _begin(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> list[Motion]:
-        tracker, self._hopeful_ns = Tracker(cameras, stamp_ns, pictures), stamp_ns
-        if len(tracker.tracks) < MIN_TRACKS:
-            self.problem = _NO_FEATURES
+        if (tracker := self._new_tracker(cameras, stamp_ns, pictures)) is None:
             return []
-        self._run, self._past = (tracker, MetricPath(cameras, tracker.window)), Past()
+        self._run, self._past, self._hopeful_ns = (tracker, MetricPath(cameras, tracker.window)), Past(), stamp_ns
         self._submit(tracker)
         return [Motion(stamp_ns, stamp_ns, Pose(), np.zeros((6, 6)))]
+
+    def _new_tracker(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> Tracker | None:
+        tracker = Tracker(cameras, stamp_ns, pictures)
+        self._featureless = len(tracker.tracks) < MIN_TRACKS
+        self.problem = _NO_FEATURES if self._featureless else ""
+        return None if self._featureless else tracker
 
     def _submit(self, tracker: Tracker) -> None:
         self._adjusting, self._overdue = self._worker.submit(adjust, tracker.window), False

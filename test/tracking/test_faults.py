@@ -47,6 +47,17 @@ def test_a_run_may_start_on_bad_images(stereo, kind):
     assert np.abs(trial.poses[:5, :3, 3]).max() == 0 and error_share(trial, 7) < 0.01
 
 
+def test_after_darkness_the_old_map_is_found_again_although_the_light_returns_slowly(stereo):
+    gains, random = np.interp(range(50), [8, 14, 30, 40], np.log([1, 0.03, 0.03, 1])), np.random.default_rng(0)
+
+    def dimmed(index, _, pixels):
+        return (pixels * np.exp(gains[index]) + random.normal(8, 2, pixels.shape[:2])[..., None]).clip(0, 255)
+
+    trial = run_trial(stereo.edited(dimmed))
+    assert "too little texture" in trial.states[25].problem and not trial.tracked[16:30].any()
+    assert not any("afresh" in state.problem for state in trial.states) and error_share(trial) < 0.01
+
+
 @pytest.mark.parametrize("camera", [0, 1])
 @pytest.mark.parametrize("kind", ["missing", "black", "frozen", "noise"])
 def test_one_of_a_stereo_pair_may_fail_for_two_seconds(stereo, kind, camera):
