@@ -58,8 +58,31 @@ def weights(shapes, salt, gains=None):
     return {name: torch.from_numpy(fill(name, shape, salt) * np.float32(gain(name))) for name, shape in shapes.items()}
 
 
+def features(dataset, cameras, rigs):
+    def rig(i):
+        name = f"input/{dataset}/rig{i}"
+        return fill(name, (cameras, 256, 768), "") + fill(f"{name}/offset", (cameras, 1, 768), "")
+
+    return torch.from_numpy(np.array([rig(i) for i in range(rigs)]))
+
+
 def shapes(name):
     return json.loads((REFERENCE / f"{name}_shapes.json").read_text())
+
+
+def write_dinov2(folder, salt=""):
+    """The first layer of a DINOv2-small, named as on Hugging Face."""
+    linear = {f"attention.attention.{part}": (384, 384) for part in ("query", "key", "value")}
+    linear |= {"attention.output.dense": (384, 384), "mlp.fc1": (1536, 384), "mlp.fc2": (384, 1536)}
+    layers = {f"encoder.layer.0.{name}": shape for name, shape in (linear | {"norm1": (384,), "norm2": (384,)}).items()}
+    layers["embeddings.patch_embeddings.projection"] = 384, 3, 14, 14
+    tensors = {"embeddings.cls_token": (1, 1, 384), "embeddings.position_embeddings": (1, 1370, 384)}
+    tensors |= {f"encoder.layer.0.layer_scale{n}.lambda1": (384,) for n in (1, 2)}
+    for name, shape in layers.items():
+        tensors |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    folder.mkdir(exist_ok=True)
+    save_file(weights(tensors, salt), folder / "model.safetensors")
+    return folder
 
 
 def recording(salt, cameras=4, rigs=5):

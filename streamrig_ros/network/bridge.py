@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -27,10 +28,13 @@ class Bridge(nn.Module):
         self.merged_layers = nn.ModuleList(Block(width, sizes.heads, eps=1e-5) for _ in range(sizes.bridge_layers))
         self.out_norm = nn.LayerNorm(width)
 
-    def forward(self, anchor: Tensor, queries: Tensor, attends: Sequence[Attend] | None = None) -> Tensor:
+    def forward(
+        self, anchor: Tensor, queries: Tensor, attends: Sequence[Attend] | None = None, *, cam0_only: bool = False
+    ) -> Tensor:
         """Latents [batch, C, latents, width] and [batch, T, C, latents, width], to pairs [batch, T, 2, C, ...].
 
-        `attends` has one entry a layer. Without it this is the masked pass over a whole block.
+        `attends` has one entry a layer. Without it this is the masked pass over a whole block. Odometry reads
+        only cam0's tokens, and `cam0_only` spares that pass the others' last layer.
         """
         x = torch.stack([anchor[:, None].expand_as(queries), queries], dim=2) + self._tags()
         shape = x.shape
@@ -38,8 +42,19 @@ class Bridge(nn.Module):
             attends = [sparse_attention(shape[1], shape[3], self.sizes, x.device)] * len(self.merged_layers)
         x = x.flatten(1, -2)
         for layer, attend in zip(self.merged_layers, attends, strict=True):
-            x = layer(x, attend)
-        return self.out_norm(x).view(shape)
+            last = layer is self.merged_layers[-1]
+            x = self._last_of_cam0(x, shape[1]) if cam0_only and last else layer(x, attend)
+        return self.out_norm(x).view(*shape[:3], -1, *shape[4:])
+
+    def _last_of_cam0(self, x: Tensor, steps: int) -> Tensor:
+        layer, cameras = cast(Block, self.merged_layers[-1]), len(self.frame_embed)
+        attend = sparse_attention(steps, cameras, self.sizes, x.device, self.sizes.latents)
+
+        def of_cam0(tokens: Tensor) -> Tensor:
+            return tokens.unflatten(-2, (2 * steps, cameras, -1))[..., 0, :, :].flatten(-3, -2)
+
+        x = of_cam0(x) + layer.attn(layer.norm1(x), lambda q, k, v: attend(of_cam0(q), k, v))
+        return x + layer.mlp(layer.norm2(x))
 
     def _tags(self) -> Tensor:
         tags = self.frame_embed + self.group_embed[:, None]

@@ -41,8 +41,8 @@ class MapAnything(nn.Module):
 
     def __init__(self, encoder_width: int = 1024, width: int = 768, depth: int = 24) -> None:
         super().__init__()
-        self.encoder = Dinov2(SIDE, encoder_width, depth)
-        self.conditioning = Conditioning(encoder_width)
+        self.side, self.encoder = SIDE, Dinov2(SIDE, encoder_width, depth)
+        self.conditioning, self.calibration_width = Conditioning(encoder_width), encoder_width
         self.fusion_norm_layer = nn.LayerNorm(encoder_width, EPS)
         self.scale_token = parameter(encoder_width)
         self.info_sharing = AlternatingAttention(encoder_width, width, depth)

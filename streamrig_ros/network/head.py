@@ -43,7 +43,15 @@ class PoseHead(nn.Module):
         """
         cameras = pairs.flatten(-4, -3)
         targets = cameras[..., 1:, :, :][..., outputs, :, :] + self.frame_identity_embed[outputs]
-        tokens = torch.cat([cameras[..., :1, :, :].expand_as(targets), targets], dim=-2)
+        return self._read(cameras[..., :1, :, :], targets)
+
+    def odometry(self, pairs: Tensor) -> Tensor:
+        """Output C - 1 alone, [..., 1, 3, 4]. The pairs need hold only cam0."""
+        anchor, query = pairs[..., :1, :, :].unbind(-4)
+        return self._read(anchor, query + self.frame_identity_embed[len(self.frame_identity_embed) // 2])
+
+    def _read(self, reference: Tensor, targets: Tensor) -> Tensor:
+        tokens = torch.cat([reference.expand_as(targets), targets], dim=-2)
         read = self.cross_attn(self.norm_query(self.pose_queries)[None], self.norm_kv(tokens).flatten(0, -3))
         for_rotation, for_translation = self.norm_after_attn(self.pose_queries + read).unbind(1)
         rotation = rotation_from_6d(self.rotation_head(self.rot_mlp(for_rotation)))

@@ -10,6 +10,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from streamrig_ros.errors import InputError
+from streamrig_ros.network.folder import SHIPPED, WEIGHTS, read_folder
 from streamrig_ros.network.models import BARE, RELEASED, Model
 
 _log = logging.getLogger(__name__)
@@ -25,10 +26,18 @@ def find_backend(name: str) -> tuple[Path, Model]:
         if sha256(path) != released.sha256:
             raise InputError(f"{path.resolve()}: its SHA-256 is not that of {released.file}. Delete it and run again.")
         return path, released
-    path = Path(name).expanduser()
+    path = SHIPPED.get(name.lower()) or Path(name).expanduser()
+    if path.is_dir():
+        model = read_folder(path, name)
+        if not (path / WEIGHTS).is_file() or sha256(path / WEIGHTS) != model.sha256:
+            raise InputError(
+                f"{path / WEIGHTS}: missing, or not the file that model.yaml names. Copy the folder again."
+            )
+        return path / WEIGHTS, model
+    if path.name == WEIGHTS and path.with_name("model.yaml").exists():
+        return find_backend(str(path.parent))
     if not path.is_file():
-        cause = "a folder" if path.is_dir() else "no such file"
-        raise InputError(f"model {name}: {cause}. Give {', '.join(RELEASED)}, or the path of a .pth file.")
+        raise InputError(f"model {name}: no such file. Give {', '.join(RELEASED | SHIPPED)}, a folder or a .pth file.")
     checksum = sha256(path)
     return path, next((model for model in RELEASED.values() if model.sha256 == checksum), BARE)
 
@@ -40,15 +49,24 @@ def find_frontend(name: str) -> Path:
         raise InputError(
             f"frontend {name}: the Apache MapAnything is not what StreamRig was trained on. {_RIGHT_FRONTEND}"
         )
+    if name.lower() == "facebook/map-anything" and not path.exists():
+        raise InputError(f"frontend {name}: this has been the giant model since December 2025. {_RIGHT_FRONTEND}")
+    return _safetensors(name, ("config.json",), free=False)
+
+
+def find_dinov2(name: str) -> Path:
+    return _safetensors(name or "facebook/dinov2-small", (), free=True)
+
+
+def _safetensors(name: str, beside: tuple[str, ...], *, free: bool) -> Path:
+    """A front-end's weights, from a file, a folder, or a repository from which those `beside` them are fetched too."""
+    path = Path(name).expanduser()
     if path.is_dir():
         path /= "model.safetensors"
     elif (
         not path.exists() and not path.suffix and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not path.parent.is_dir()
     ):
-        if name.lower() == "facebook/map-anything":
-            raise InputError(f"frontend {name}: this has been the giant model since December 2025. {_RIGHT_FRONTEND}")
-        download(name, "config.json", "frontend")
-        return download(name, "model.safetensors", "frontend")
+        return [download(name, file, "frontend", free=free) for file in (*beside, "model.safetensors")][-1]
     if not path.is_file():
         raise InputError(
             f"frontend {path}: no such file. Give a Hugging Face name, or a folder with model.safetensors."

@@ -35,12 +35,15 @@ def dense_attention(steps: int, cameras: int, sizes: Sizes, device: torch.device
 
 
 @lru_cache(maxsize=64)
-def sparse_attention(steps: int, cameras: int, sizes: Sizes, device: torch.device) -> Attend:
-    """The same result. Snapshots attend as a batch of pairs, and queries in chunks, each to the keys that it sees."""
+def sparse_attention(steps: int, cameras: int, sizes: Sizes, device: torch.device, asking: int | None = None) -> Attend:
+    """The same result. Snapshots attend as a batch of pairs, and queries in chunks, each to the keys that it sees.
+
+    With `asking`, it is given only that many queries of each rig: the first.
+    """
     if steps == 1:
         return F.scaled_dot_product_attention
-    chunks = []
-    for rows in bridge_mask(steps, cameras, sizes, device).unflatten(0, (steps, 2, -1))[:, 1].split(_CHUNK_STEPS):
+    chunks, whole = [], bridge_mask(steps, cameras, sizes, device).unflatten(0, (steps, 2, -1))
+    for rows in whole[:, 1, :asking].split(_CHUNK_STEPS):
         mask = rows.flatten(0, 1)
         seen = mask.any(0).nonzero()[:, 0]
         chunks.append((seen, mask[:, seen]))

@@ -1,15 +1,17 @@
-"""What each released back-end was trained on. Its file does not say."""
+"""What a back-end was trained on. A model folder says so itself, and a released file does not."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.network.frontend import SIDE
+from streamrig_ros.network.noise import Noise
+from streamrig_ros.network.sizes import Encoding, Sizes
 from streamrig_ros.network.views import (
     LADYBUG_LENS,
     RIGHT_ANGLE_LENS,
@@ -25,7 +27,8 @@ class Model:
     """`hop_m` bounds the distance between successive rigs in training, and `reach_m` that from the anchor.
 
     `rig` holds the trained views. `dataset_view(lens, exact)` is the authors' preprocessing, for a lens that is one
-    of the dataset's own. Their evaluation starts afresh after a gap longer than `run_gap_s`.
+    of the dataset `views`. Their evaluation starts afresh after a gap longer than `run_gap_s`. Views with less
+    contrast than `min_contrast` are not shown to the network.
     """
 
     name: str
@@ -40,6 +43,17 @@ class Model:
     run_gap_s: float = math.inf
     file: str = ""
     sha256: str = ""
+    encoding: Encoding = field(default_factory=Encoding)
+    sizes: Sizes = field(default_factory=Sizes)
+    noise: Noise = field(default_factory=Noise)
+    min_contrast: float = 1.0
+    views: str = ""
+    frontend_sha256: str = ""
+
+    @property
+    def measured(self) -> bool:
+        """Whether `streamrig train` made it, so that its noise is known and not assumed."""
+        return bool(self.frontend_sha256)
 
 
 def _nclt_view(lens: Lens, exact: bool) -> View | None:
@@ -104,6 +118,7 @@ RELEASED = {
         hop_m=(0.2, 1.4),
         reach_m=40,
         rig=_NCLT_RIG,
+        views="nclt",
         dataset_view=_nclt_view,
         file="NCLT-StreamRig.pth",
         sha256="fecf70174dfdb24199bf41444eec7e76022c5c77e0f46592a34113c5dfeabfb9",
@@ -117,6 +132,7 @@ RELEASED = {
         hop_m=(1.0, 4.5),
         reach_m=20,
         rig=_KITTI360_RIG,
+        views="kitti360",
         dataset_view=_kitti360_view,
         run_gap_s=0.5,
         file="KITTI360-StreamRig.pth",

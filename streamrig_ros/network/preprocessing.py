@@ -11,11 +11,10 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose, best_rotation
 from streamrig_ros.geometry.rig import Camera, Rig
-from streamrig_ros.network.frontend import SIDE
 from streamrig_ros.network.hub import find_backend
+from streamrig_ros.network.loading import backend_of
 from streamrig_ros.network.models import RELEASED, Model
-from streamrig_ros.network.views import View, reprojected_view, square_view, undistorted_view
-from streamrig_ros.network.weights import load_backend
+from streamrig_ros.network.views import View, plain_view, reprojected_view, square_view, undistorted_view
 
 MAX_OFFSET_M = 0.02
 MIN_COVERAGE = 0.98
@@ -33,15 +32,17 @@ def fit_rig(rig: Rig, model: Model, *, exact: bool) -> Preprocessing:
     """The rig must have the model's number of cameras."""
     if model.rig is None:
         lenses = [camera.lens for camera in rig.cameras]
-        return _as_mounted(rig, [square_view(lens) if lens.undistorted else undistorted_view(lens) for lens in lenses])
+        return as_mounted(rig, [square_view(lens) if lens.undistorted else undistorted_view(lens) for lens in lenses])
     views = []
     for camera, trained, T_cam_view in zip(rig.cameras, model.rig.cameras, _aligned(rig, model.rig), strict=True):
         if T_cam_view.distance_m > MAX_OFFSET_M:
             cause = f"sits {T_cam_view.distance_m:.3f} m from where {trained.name} did (the limit is {MAX_OFFSET_M} m)"
             raise _misfit(camera, cause, model)
         # A remap for a camera that looks just as the dataset's did would only differ from the authors' chain.
-        own = _untouched(camera.lens) or model.dataset_view(camera.lens, exact)
-        if own and _alike(own.lens, trained.lens) and own.T_cam_view.near(Pose(T_cam_view.R), 0, 0.25):
+        own = _untouched(camera.lens, trained.lens) or model.dataset_view(camera.lens, exact)
+        # The authors' own intrinsics are up to a pixel from those of their views.
+        alike = own and _alike(own.lens, trained.lens, 1 if model.views else 0.05)
+        if own and alike and own.T_cam_view.near(Pose(T_cam_view.R), 0, 0.25):
             views.append(own)
             continue
         view = reprojected_view(camera.lens, trained.lens, Pose(T_cam_view.R), antialias=True)
@@ -51,7 +52,7 @@ def fit_rig(rig: Rig, model: Model, *, exact: bool) -> Preprocessing:
             )
         views.append(view)
     # The weights saw one calibration, so that is the one to declare. The authors' evaluation declares the dataset's.
-    return _as_mounted(rig, views) if exact else Preprocessing(views, model.rig)
+    return as_mounted(rig, views) if exact else Preprocessing(views, model.rig)
 
 
 def check_count(cameras: int, wanted: int, model: Model) -> None:
@@ -69,7 +70,7 @@ def check_fit(rig: Rig, name: str) -> str:
         cameras = len(model.rig)
     else:
         path, model = find_backend(name)
-        cameras = load_backend(path, torch.device("meta"), torch.float32).cameras
+        cameras = backend_of(path, model, torch.device("meta"), torch.float32).cameras
     check_count(len(rig), cameras, model)
     fit_rig(rig, model, exact=False)
     return f"The model {name} fits this rig" + (
@@ -85,25 +86,25 @@ def _aligned(rig: Rig, trained: Rig) -> list[Pose]:
     return [camera.T_cam0_cam.inverse() @ T_cam0_view0 @ view.T_cam0_cam for camera, view in pairs]
 
 
-def _as_mounted(rig: Rig, views: list[View]) -> Preprocessing:
+def as_mounted(rig: Rig, views: list[View]) -> Preprocessing:
     pairs = zip(rig.cameras, views, strict=True)
     return Preprocessing(
         views, Rig.of([Camera(c.name, view.lens, c.T_cam0_cam @ view.T_cam_view) for c, view in pairs])
     )
 
 
-def _untouched(lens: Lens) -> View | None:
-    return square_view(lens) if lens.undistorted and lens.width == lens.height == SIDE else None
+def _untouched(lens: Lens, trained: Lens) -> View | None:
+    return plain_view(lens, trained.width) if lens.undistorted and lens.width == lens.height == trained.width else None
 
 
-def _alike(a: Lens, b: Lens) -> bool:
-    return np.allclose((a.fx, a.fy, a.cx, a.cy), (b.fx, b.fy, b.cx, b.cy), rtol=0, atol=1)
+def _alike(a: Lens, b: Lens, within_px: float) -> bool:
+    return np.allclose((a.fx, a.fy, a.cx, a.cy), (b.fx, b.fy, b.cx, b.cy), rtol=0, atol=within_px)
 
 
 def _misfit(camera: Camera, cause: str, model: Model) -> InputError:
     assert model.rig
     order = ", ".join(trained.name for trained in model.rig.cameras)
     return InputError(
-        f"the {model.name} model knows one rig, and this is not it: {camera.name} {cause}. "
+        f"the model {model.name} knows one rig, and this is not it: {camera.name} {cause}. "
         f"Check that the cameras are in the order {order}, or use estimator=geometric."
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from streamrig_ros.network.layers import CrossAttention, Mlp, parameter
 
@@ -19,7 +20,7 @@ class _Layer(nn.Module):
 
 
 class Resampler(nn.Module):
-    """Features [..., patches, width] to [..., latents, width]."""
+    """Features [..., patches, width] to [..., latents, width]. Narrower features are padded with zeros."""
 
     def __init__(self, width: int, heads: int, latents: int, depth: int) -> None:
         super().__init__()
@@ -28,7 +29,9 @@ class Resampler(nn.Module):
         self.out_norm = nn.LayerNorm(width)
 
     def forward(self, features: Tensor) -> Tensor:
-        latents, patches = self.latents[None], features.flatten(0, -3)
+        latents, patches = self.latents[None], features.flatten(0, -3).to(self.latents.dtype)
+        if spare := latents.shape[-1] - patches.shape[-1]:
+            patches = F.pad(patches, (0, spare))
         for layer in self.layers:
             latents = layer(latents, patches)
         return self.out_norm(latents).unflatten(0, features.shape[:-2])

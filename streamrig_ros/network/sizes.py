@@ -1,4 +1,4 @@
-"""The shape of a back-end."""
+"""The shapes of a back-end and of its front-end."""
 
 from __future__ import annotations
 
@@ -28,3 +28,20 @@ class Sizes:
             raise ValueError("width must be a multiple of heads")
         if self.recent_rigs < 0 or (self.recent_rigs and self.old_latents > self.latents):
             raise ValueError("recent_rigs must not be negative, nor old_latents above latents")
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The front-end: `map-anything`, as released, or the first `layers` of `dinov2` on views of `side` pixels."""
+
+    kind: str = "map-anything"
+    side: int = 224
+    layers: int = 6
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("map-anything", "dinov2"):
+            raise ValueError("kind must be map-anything or dinov2")
+        if self.side % 14 or not 28 <= self.side <= 518 or (self.kind == "map-anything" and self.side != 224):
+            raise ValueError("side must be 224 for map-anything, and a multiple of 14 from 28 to 518 for dinov2")
+        if not 1 <= self.layers <= 12:
+            raise ValueError("layers must be from 1 to 12")

@@ -2,36 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from streamrig_ros.arrays import Array
+from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig
 from streamrig_ros.network.backend import Backend
 from streamrig_ros.network.bridge import BridgeStream
-from streamrig_ros.network.device import replayed
-from streamrig_ros.network.frontend import SIDE, MapAnything
+from streamrig_ros.network.device import compile_blocks, replayed
+from streamrig_ros.network.loading import Frontend
+
+BATCH_RIGS = 8
 
 
 class Stream:
     """After each `step`, the caller may `keep` the rig in the block, make it the `anchor` of the next, or neither."""
 
     @torch.no_grad()
-    def __init__(self, frontend: MapAnything, backend: Backend, block_rigs: int) -> None:
+    def __init__(self, frontend: Frontend, backend: Backend, block_rigs: int) -> None:
         self.cameras, self.block_rigs = backend.cameras, block_rigs
         self.kept = 0
         """The rigs of this block so far, with its anchor. 0 before the first anchor."""
         self._frontend, self._backend = frontend, backend
-        device, (latents, width) = frontend.scale_token.device, backend.resampler.latents.shape
-        shape = self.cameras, SIDE, SIDE, 3
+        device, (latents, width) = backend.resampler.latents.device, backend.resampler.latents.shape
+        shape = self.cameras, frontend.side, frontend.side, 3
         self._staging = torch.zeros(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
         self._images = torch.zeros(shape, dtype=torch.uint8, device=device)
-        patches, encoder_width = frontend.encoder.grid**2, len(frontend.scale_token)
-        self._calibration = torch.zeros(self.cameras, patches, encoder_width, device=device)
+        self._calibration = torch.zeros(
+            self.cameras, frontend.encoder.grid**2, frontend.calibration_width, device=device
+        )
         self._latents = torch.zeros(self.cameras, latents, width, device=device)
         self._bridge = BridgeStream(backend.bridge, block_rigs)
+        self._may_overflow = any(weight.dtype == torch.float16 for weight in backend.parameters())
+        compile_blocks(frontend, lambda: frontend(self._images.random_(256)[None], self._calibration))
         self._run = replayed(self.compute, device, self._scramble)
 
     @torch.no_grad()
@@ -42,11 +51,24 @@ class Stream:
 
     @torch.no_grad()
     def step(self, views: list[Array]) -> tuple[Pose, list[Pose]]:
-        """From RGB uint8 [224, 224, 3] of each camera: T_anchor_rig, and the network's idea of cameras 1 to C - 1."""
+        """From RGB uint8 [side, side, 3] of each camera: T_anchor_rig, and the network's idea of cameras 1 to C - 1."""
         np.stack(views, out=self._staging.numpy())
         self._images.copy_(self._staging, non_blocking=True)
-        *intra, motion = (Pose(T[:, :3], T[:, 3]) for T in self._run().cpu().numpy().astype(float))
-        return motion, intra
+        return self._poses(self._run())
+
+    @torch.no_grad()
+    def encode(self, rigs: list[list[Array]]) -> Tensor:
+        """Up to `BATCH_RIGS` rigs' views at once, to latents [rigs, C, latents, width] for `step_from`."""
+        images, run = self._batch
+        images[: len(rigs)].copy_(torch.from_numpy(np.array(rigs)))
+        return run()[: len(rigs)].clone()
+
+    @torch.no_grad()
+    def step_from(self, latents: Tensor) -> tuple[Pose, list[Pose]]:
+        """As `step`, for a rig that is encoded already."""
+        run = self._run_from_latents
+        self._latents.copy_(latents)
+        return self._poses(run())
 
     def keep(self) -> None:
         assert 0 < self.kept < self.block_rigs - 1, "the block's last rig must become the next anchor"
@@ -59,10 +81,31 @@ class Stream:
 
     def compute(self) -> Tensor:
         """The device's share of a step. It reads and writes only this object's tensors, and never waits for one."""
-        features = self._frontend(self._images[None], self._calibration)[0]
+        self._latents.copy_(self._encoded(self._images[None])[0])
+        return self._related()
+
+    def _encoded(self, images: Tensor) -> Tensor:
         # The back-ends were trained on features stored as bfloat16.
-        self._latents.copy_(self._backend.resampler(features.bfloat16().float()))
+        return self._backend.resampler(self._frontend(images, self._calibration).bfloat16())
+
+    def _related(self) -> Tensor:
         return self._backend.pose_head(self._bridge.step(self._latents), slice(self.cameras))
+
+    @cached_property
+    def _batch(self) -> tuple[Tensor, Callable[[], Tensor]]:
+        images = self._images.new_zeros(BATCH_RIGS, *self._images.shape)
+        return images, replayed(lambda: self._encoded(images), images.device, lambda: _shaken(images))
+
+    @cached_property
+    def _run_from_latents(self) -> Callable[[], Tensor]:
+        return replayed(self._related, self._latents.device, lambda: _shaken(self._latents))
+
+    def _poses(self, output: Tensor) -> tuple[Pose, list[Pose]]:
+        matrices = output.cpu().numpy().astype(float)
+        if self._may_overflow and not np.isfinite(matrices).all():
+            raise InputError("the network's values overflowed float16, so it gives no pose. Set precision=float32.")
+        *intra, motion = (Pose(T[:, :3], T[:, 3]) for T in matrices)
+        return motion, intra
 
     def _scramble(self) -> None:
         """Change every input of `compute`."""
@@ -72,3 +115,7 @@ class Stream:
         if self.block_rigs > 2:
             self._bridge.step(torch.randn_like(self._latents))
             self._bridge.keep()
+
+
+def _shaken(values: Tensor) -> None:
+    values.random_(3 if values.is_floating_point() else 256)

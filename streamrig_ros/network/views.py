@@ -1,4 +1,4 @@
-"""The ways to make one of the network's 224x224 pinhole views from a camera's image."""
+"""The ways to make one of the network's square pinhole views from a camera's image."""
 
 from __future__ import annotations
 
@@ -27,17 +27,24 @@ class View:
     coverage: float = 1.0
 
 
-def square_view(lens: Lens) -> View:
-    """The largest square around the principal point, as the authors cut KITTI-360's stereo pair.
+def plain_view(lens: Lens, side: int) -> View:
+    """The view of a model that is trained for this camera."""
+    return _cropped(lens, side, centre_px=0.5) if lens.undistorted else undistorted_view(lens, side)
 
-    An image of 224x224 passes untouched.
-    """
-    side = min(lens.width, lens.height)
-    left = int(np.clip(round(lens.cx - side / 2), 0, lens.width - side))
-    top = int(np.clip(round(lens.cy - side / 2), 0, lens.height - side))
-    # The authors scale the principal point without the half-pixel correction.
-    fx, fy, cx, cy = (value * (SIDE / side) for value in (lens.fx, lens.fy, lens.cx - left, lens.cy - top))
-    return View(Lens(SIDE, SIDE, fx, fy, cx, cy), lambda image: _shrunk(image[top : top + side, left : left + side]))
+
+def square_view(lens: Lens) -> View:
+    """As the authors cut KITTI-360's stereo pair: they scale the principal point without the half-pixel correction."""
+    return _cropped(lens, SIDE, centre_px=0.0)
+
+
+def _cropped(lens: Lens, side: int, centre_px: float) -> View:
+    """The largest square around the principal point. An image of the view's size passes untouched."""
+    span = min(lens.width, lens.height)
+    left = int(np.clip(round(lens.cx - span / 2), 0, lens.width - span))
+    top = int(np.clip(round(lens.cy - span / 2), 0, lens.height - span))
+    cx, cy = ((value + centre_px) * (side / span) - centre_px for value in (lens.cx - left, lens.cy - top))
+    view = Lens(side, side, lens.fx * (side / span), lens.fy * (side / span), cx, cy)
+    return View(view, lambda image: _shrunk(image[top : top + span, left : left + span], side))
 
 
 def ladybug_view(lens: Lens, *, exact: bool) -> View | None:
@@ -66,11 +73,11 @@ def fisheye_view(lens: Lens) -> View:
     return reprojected_view(replace(lens, distortion=lens.distortion[:2]), RIGHT_ANGLE_LENS, Pose(), antialias=False)
 
 
-def undistorted_view(lens: Lens) -> View:
+def undistorted_view(lens: Lens, side: int = SIDE) -> View:
     """The widest view along the camera's axis that it fills, up to 90 degrees."""
-    focal = RIGHT_ANGLE_LENS.fx
+    focal = side / 2
     for _ in range(200):
-        view = replace(RIGHT_ANGLE_LENS, fx=focal, fy=focal)
+        view = Lens(side, side, focal, focal, (side - 1) / 2, (side - 1) / 2)
         rays = view.unproject(view.pixel_grid())
         if lens.contains(lens.project(np.concatenate([rays[0], rays[-1], rays[:, 0], rays[:, -1]]))).all():
             break
@@ -90,13 +97,17 @@ def reprojected_view(lens: Lens, view: Lens, T_cam_view: Pose, *, antialias: boo
         # A bilinear sample spans two source pixels. Take enough to leave none out, then average down.
         stride = np.nan_to_num(np.linalg.norm(np.diff(pixels, axis=1), axis=-1))[seen[:, 1:]].mean()
         factor = int(np.clip(np.ceil(stride / 2), 2, 6) if stride > 1.1 else 1)
-        pixels = sources(view.resized(SIDE * factor, SIDE * factor))
+        pixels = sources(view.resized(view.width * factor, view.height * factor))
     columns, rows = np.moveaxis(np.nan_to_num(pixels, nan=-9).clip(-9, 32000), -1, 0).astype(np.float32, order="C")
-    return View(view, lambda image: _shrunk(cv2.remap(image, columns, rows, cv2.INTER_LINEAR)), T_cam_view, seen.mean())
+
+    def render(image: Array) -> Array:
+        return _shrunk(cv2.remap(image, columns, rows, cv2.INTER_LINEAR), view.width)
+
+    return View(view, render, T_cam_view, seen.mean())
 
 
-def _shrunk(square: Array) -> Array:
-    small = cv2.resize(square, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+def _shrunk(square: Array, side: int = SIDE) -> Array:
+    small = cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA)
     return small if small.ndim == 3 else cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
 
 

@@ -18,12 +18,15 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.files import read_bytes
 from streamrig_ros.network.backend import Backend
 from streamrig_ros.network.frontend import MapAnything
-from streamrig_ros.network.sizes import Sizes
+from streamrig_ros.network.sizes import Encoding, Sizes
+from streamrig_ros.network.small_frontend import SmallFrontend
 
 _log = logging.getLogger(__name__)
 
+_MAPPED_BYTES = 128 << 20
+
 # From our names to the files'.
-_FRONTEND_NAMES = {
+FRONTEND_NAMES = {
     r"^encoder\.patch_embed\.": "encoder.patch_embed.proj.",
     r"^encoder\.": "encoder.model.",
     r"^conditioning\.": "",
@@ -32,7 +35,16 @@ _FRONTEND_NAMES = {
     r"\.layers\.2\.": ".encoder.0.1.",
     r"\.layers\.3\.": ".encoder.1.",
 }
-_BACKEND_NAMES = {
+_DINOV2_NAMES = {
+    r"^patch_embed\.": "embeddings.patch_embeddings.projection.",
+    r"^cls_token": "embeddings.cls_token",
+    r"^pos_embed": "embeddings.position_embeddings",
+    r"^blocks\.": "encoder.layer.",
+    r"\.attn\.qkv\.": ".attention.attention.query.",
+    r"\.attn\.proj\.": ".attention.output.dense.",
+    r"\.ls(\d)\.gamma": r".layer_scale\1.lambda1",
+}
+BACKEND_NAMES = {
     r"\.attn\.": ".self_attn.",
     r"\.qkv\.": ".in_proj_",
     r"\.proj\.": ".out_proj.",
@@ -54,25 +66,38 @@ _ALWAYS_CONDITIONED = {
 
 def load_frontend(path: Path, device: torch.device, dtype: torch.dtype) -> MapAnything:
     tensors = read_weights(path)
-    if (token := tensors.get("encoder.model.cls_token")) is not None and token.shape[-1:] == (1536,):
+    if tensors.get("encoder.model.cls_token", torch.zeros(0)).shape[-1:] == (1536,):
         raise InputError(f"{path}: this is the giant MapAnything of December 2025. Use facebook/map-anything-v1.")
     with torch.device("meta"):
         frontend = MapAnything()
     frontend.set_precision(dtype)
-    fill(frontend, tensors, _FRONTEND_NAMES, _FRONTEND_UNUSED, device, f"{path}: not MapAnything v1")
+    fill(frontend, tensors, FRONTEND_NAMES, _FRONTEND_UNUSED, device, f"{path}: not MapAnything v1", path)
     _check_configuration(path.with_name("config.json"))
+    return frontend
+
+
+def load_dinov2(path: Path, encoding: Encoding, device: torch.device, dtype: torch.dtype) -> SmallFrontend:
+    """From a file as `transformers` writes it."""
+    tensors = read_weights(path)
+    for name in [name for name in tensors if ".query." in name]:
+        parts = (tensors.pop(name.replace("query", part), None) for part in ("query", "key", "value"))
+        tensors[name] = torch.cat([part for part in parts if part is not None])
+    unused = "embeddings.mask_token", "layernorm.", *(f"encoder.layer.{n}." for n in range(encoding.layers, 12))
+    frontend = SmallFrontend(encoding.side, encoding.layers).to(device)
+    frontend.set_precision(dtype)
+    fill(frontend.encoder, tensors, _DINOV2_NAMES, unused, device, f"{path}: not DINOv2-small")
     return frontend
 
 
 def load_backend(path: Path, device: torch.device, dtype: torch.dtype) -> Backend:
     tensors, refusal = read_weights(path), f"{path}: not a StreamRig back-end"
-    embedding = tensors.get("bridge.frame_embed")
-    if embedding is None or not embedding.ndim or not len(embedding):
+    cameras = tensors.get("bridge.frame_embed", torch.zeros(0)).shape[:1]
+    if not any(cameras):
         raise InputError(f"{refusal}: it has no bridge.frame_embed. Give a file such as NCLT-StreamRig.pth.")
     with torch.device("meta"):
-        backend = Backend(len(embedding), Sizes())
+        backend = Backend(cameras[0], Sizes())
     backend.set_precision(dtype)
-    fill(backend, tensors, _BACKEND_NAMES, _BACKEND_UNUSED, device, refusal)
+    fill(backend, tensors, BACKEND_NAMES, _BACKEND_UNUSED, device, refusal, path)
     return backend
 
 
@@ -109,8 +134,10 @@ def fill(
     unused: tuple[str, ...],
     device: torch.device,
     refusal: str,
+    path: Path | None = None,
 ) -> None:
-    wanted = {_renamed(ours, renames): (ours, blank) for ours, blank in module.state_dict().items()}
+    """With the `path` that `tensors` were read from, they are mapped anew as they are copied, to keep memory low."""
+    wanted = {renamed(ours, renames): (ours, blank) for ours, blank in module.state_dict().items()}
     faults = [
         f"it has an unknown tensor {name}" for name in tensors if name not in wanted and not name.startswith(unused)
     ]
@@ -122,12 +149,18 @@ def fill(
     if faults:
         more = f", and {len(faults) - 1} more differ" if len(faults) > 1 else ""
         raise InputError(f"{refusal}: {faults[0]}{more}. Check that `model` and `frontend` name the released files.")
-    state = {ours: tensors[name].to(device, blank.dtype, copy=True) for name, (ours, blank) in wanted.items()}
+    state, touched_bytes = {}, 0
+    for name, (ours, blank) in wanted.items():
+        state[ours] = tensors[name].to(device, blank.dtype, copy=True)
+        touched_bytes += tensors[name].nbytes
+        if path and touched_bytes > _MAPPED_BYTES:
+            tensors.update(read_weights(path))  # Dropping the old mapping lets go of its pages.
+            touched_bytes = 0
     module.load_state_dict(state, assign=True)
     module.requires_grad_(False).eval()
 
 
-def _renamed(name: str, renames: dict[str, str]) -> str:
+def renamed(name: str, renames: dict[str, str]) -> str:
     for pattern, replacement in renames.items():
         name = re.sub(pattern, replacement, name)
     return name

@@ -16,12 +16,12 @@ from streamrig_ros.network.gct.depth_head import DepthHead
 from streamrig_ros.network.gct.files import FILE, find_gct, load_gct, save_gct
 from streamrig_ros.network.gct.model import Gct, Habits
 from streamrig_ros.network.layers import Block
+from streamrig_ros.network.structured import structured
 from streamrig_ros.training.gct_footage import read_footage
 from streamrig_ros.training.gct_init import initialise
 from streamrig_ros.training.gct_settings import GctTraining
 from streamrig_ros.training.gct_task import GctTask
 from streamrig_ros.training.loop import fit
-from streamrig_ros.training.settings import structured
 from streamrig_ros.training.team import joined
 
 FORMAT = 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +29,7 @@ class Schedule:
     validations: int = 10
 
     def __post_init__(self) -> None:
-        if min(vars(self).values()) < 0 or not self.max_gradient_norm:
+        if min(getattr(self, each.name) for each in fields(Schedule)) < 0 or not self.max_gradient_norm:
             raise ValueError("no value may be negative, nor max_gradient_norm 0")
 
     def share(self, step: int) -> float:

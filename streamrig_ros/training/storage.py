@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from tensorboardX.summary import scalar
 from torch import Tensor
 
 from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.trajectory import TUM_HEADER, Trajectory, read_tum, tum_line
 from streamrig_ros.files import replacing
 
 VERSION = 1
@@ -64,6 +65,17 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
             return {name: file.get_tensor(name) for name in names}, json.loads(metadata["notes"])
     except (SafetensorError, KeyError, ValueError) as error:
         raise InputError(f"{path}: damaged, or not a {kind}. Delete it, and it will be made again.") from error
+
+
+def kept(path: Path, make: Callable[[], Trajectory]) -> Trajectory:
+    """Made once, and from then on read from `path`."""
+    if not path.exists():
+        made = make()
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as temporary:
+                temporary.write_text(TUM_HEADER + "".join(map(tum_line, made.stamps_ns, made.poses)))
+    return read_tum(path)
 
 
 class Log:

@@ -15,6 +15,7 @@ from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage
 from streamrig_ros.network.models import BARE, RELEASED
+from streamrig_ros.network.noise import Noise
 from streamrig_ros.odometry import Odometry
 from streamrig_ros.state import Health
 
@@ -156,14 +157,42 @@ def test_after_a_gap_it_starts_afresh_and_reports_the_break():
     [
         (lambda camera, image: None if camera == 2 else image, "Cam3 gave no image"),
         (lambda _, image: 0 * image, "blank"),
+        (lambda _, image: np.random.default_rng(0).normal(3, 2, image.shape).clip(0).astype(np.uint8), "blank"),
+        (lambda camera, image: image // 80 if camera == 1 else image, "Cam2 is covered"),
+        (lambda camera, image: 0 * image + 128 if camera == 1 else image, "Cam2 is covered"),
+        (lambda camera, image: TEXTURE[:, 300:524] if camera == 4 else image, "Cam5 repeats one image"),
+        (lambda _, image: TEXTURE[:, 300:524], "Cam1, Cam2, Cam3, Cam4, Cam5 repeats one image"),
     ],
+    ids=["missing", "black", "noise", "covered", "grey", "frozen", "all frozen"],
 )
-def test_the_network_is_never_shown_an_incomplete_or_blank_rig(alter, cause):
+def test_the_network_is_never_shown_a_rig_that_it_would_get_wrong(alter, cause):
     bench = Bench()
     bench.drive(1, 1.0)
-    state = bench.see(1.1, 1.1, alter)
-    assert state.health is Health.LOST and cause in state.problem and 1.1 not in bench.shown
-    assert_same_pose(bench.see(1.2, 1.3).T_odom_base, bench.truth)
+    for seconds in (1.1, 1.2, 1.3):
+        state = bench.see(seconds, seconds, alter)
+        assert state.health is Health.LOST and cause in state.problem and seconds not in bench.shown
+    assert_same_pose(bench.see(1.4, 1.5).T_odom_base, bench.truth)
+
+
+def test_a_gentle_stop_without_noise_and_a_blank_wall_are_no_faults():
+    bench, rng = Bench(), np.random.default_rng(0)
+
+    def wall(camera, image):
+        return rng.normal(200, 2, image.shape).astype(np.uint8) if camera == 1 else image
+
+    states = [bench.see(i / 10, min(i, 10) * 0.02) for i in range(25)]
+    states += [bench.see(2.5 + i / 10, 0.3 + i / 10, wall) for i in range(5)]
+    assert all(state.health is Health.TRACKING for state in states)
+
+
+def test_a_motion_carries_the_models_noise_with_the_scale_apart():
+    noise = Noise((0.01,) * 6, (0, 0, 0.1, 0, 0, 0), (0,) * 6, (0,) * 6, scale_sigma=0.03)
+    (bench := Bench(replace(NCLT, noise=noise))).see(0, 0)
+    estimator, motions = bench.odometry.estimator, []
+    estimator.step = lambda frame, step=estimator.step: motions.extend(step(frame)) or motions
+    bench.see(0.5, 0.5)
+    assert np.diag(motions[0].covariance) == pytest.approx(1e-4 + np.eye(6)[2] * 0.05**2, rel=1e-3)
+    assert motions[0].scale_sigma == 0.03
 
 
 def test_a_bare_file_that_knows_another_rig_gives_no_motion():

@@ -17,13 +17,13 @@ from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.network.gct.files import load_gct
 from streamrig_ros.network.gct.model import Habits
+from streamrig_ros.network.structured import assigned, structured
 from streamrig_ros.simulation import Simulation
 from streamrig_ros.training.gct import train
 from streamrig_ros.training.gct_clips import clip
 from streamrig_ros.training.gct_footage import read_footage
 from streamrig_ros.training.gct_loss import absolute_loss, depth_loss, relative_errors, relative_loss
 from streamrig_ros.training.gct_settings import GctTraining, Source
-from streamrig_ros.training.settings import assigned, structured
 
 CONFIGS = Path(__file__).parents[2] / "config"
 SMALL = CONFIGS / "train_gct_small.yaml"

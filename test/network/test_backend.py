@@ -11,14 +11,6 @@ VECTORS = np.load(synthetic.REFERENCE / "backend_vectors.npz")
 FILES = {"nclt": "NCLT-StreamRig.pth", "kitti360": "KITTI360-StreamRig.pth"}
 
 
-def features(dataset, cameras, rigs):
-    def rig(i):
-        name = f"input/{dataset}/rig{i}"
-        return synthetic.fill(name, (cameras, 256, 768), "") + synthetic.fill(f"{name}/offset", (cameras, 1, 768), "")
-
-    return torch.from_numpy(np.array([rig(i) for i in range(rigs)]))
-
-
 def check(ours, expected, atol=1e-4):
     np.testing.assert_allclose(ours.cpu().numpy(), expected, rtol=0, atol=atol)
 
@@ -26,7 +18,7 @@ def check(ours, expected, atol=1e-4):
 @pytest.fixture(scope="module", params=FILES)
 def case(request, full_size, device):
     backend = load_backend(full_size / FILES[request.param], device, torch.float32)
-    return request.param, backend, features(request.param, backend.cameras, 11).to(device)
+    return request.param, backend, synthetic.features(request.param, backend.cameras, 11).to(device)
 
 
 def test_the_masked_pass_equals_the_original(case):
@@ -70,7 +62,7 @@ def test_streaming_equals_the_masked_pass_and_the_original_across_re_anchorings(
 
 def test_16_bit_products_leave_the_head_in_float32(full_size, device):
     backend = load_backend(full_size / FILES["kitti360"], device, torch.bfloat16)
-    poses = backend(features("kitti360", 4, 3).to(device)[None])[0, :, 3:]
+    poses = backend(synthetic.features("kitti360", 4, 3).to(device)[None])[0, :, 3:]
     check(poses, VECTORS["kitti360/inter_pose"][:2, :, :3], atol=0.05)
     check(poses[..., :3] @ poses[..., :3].mT, np.broadcast_to(np.eye(3), (2, 4, 3, 3)), atol=1e-5)
 

@@ -23,6 +23,7 @@ def test_the_fast_pass_and_its_gradient_equal_dense_masked_attention(steps, rece
     dense = bridge(latents[:, 0], latents[:, 1:], [dense_attention(steps, 3, bridge.sizes, CPU)] * 2)
     fast, direction = bridge(latents[:, 0], latents[:, 1:]), torch.randn_like(dense)
     torch.testing.assert_close(fast, dense)
+    torch.testing.assert_close(bridge(latents[:, 0], latents[:, 1:], cam0_only=True), dense[:, :, :, :1])
     torch.testing.assert_close(*(torch.autograd.grad(pairs, latents, direction) for pairs in (fast, dense)))
 
 

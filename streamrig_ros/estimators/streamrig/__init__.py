@@ -10,21 +10,21 @@ import numpy as np
 import torch
 
 from streamrig_ros.config import Config
-from streamrig_ros.estimators.base import Estimator
 from streamrig_ros.estimators.streamrig.live import LiveProtocol
 from streamrig_ros.estimators.streamrig.paper import PaperProtocol
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.network.device import choose_device, choose_precision
-from streamrig_ros.network.hub import find_backend, find_frontend
+from streamrig_ros.network.hub import find_backend
+from streamrig_ros.network.loading import backend_of, frontend_of
+from streamrig_ros.network.models import Model
 from streamrig_ros.network.preprocessing import check_count
-from streamrig_ros.network.stream import Stream
+from streamrig_ros.network.stream import BATCH_RIGS, Stream
 from streamrig_ros.network.views import RIGHT_ANGLE_LENS
-from streamrig_ros.network.weights import load_backend, load_frontend
 
 _log = logging.getLogger(__name__)
 
 
-def create_streamrig(config: Config, cameras: int) -> Estimator:
+def create_streamrig(config: Config, cameras: int) -> LiveProtocol | PaperProtocol:
     device = choose_device(config.device)
     dtype = choose_precision(config.precision, device, paper=config.verbatim)
     if config.threads:
@@ -37,19 +37,30 @@ def create_streamrig(config: Config, cameras: int) -> Estimator:
         spacing_s=config.spacing_s or model.spacing_s,
         max_gap_s=max(model.max_gap_s, 1.5 * config.spacing_s),
     )
-    backend = load_backend(path, device, dtype)
+    backend = backend_of(path, model, device, dtype)
     if cameras:
         check_count(cameras, backend.cameras, model)
-    stream = Stream(
-        load_frontend(find_frontend(config.frontend or "facebook/map-anything-v1"), device, dtype),
-        backend,
-        model.block_rigs,
-    )
-    # Kernels are chosen and compiled on first use.
+    stream = Stream(frontend_of(path, model, config.frontend, device, dtype), backend, model.block_rigs)
     stream.calibrate(model.rig or Rig((Camera("", RIGHT_ANGLE_LENS),) * stream.cameras))
-    start_s = time.perf_counter()
-    stream.step([np.zeros((RIGHT_ANGLE_LENS.height, RIGHT_ANGLE_LENS.width, 3), np.uint8)] * stream.cameras)
-    _log.info(
-        "%s on %s in %s: the first rig took %.0f ms", path.name, device, dtype, 1e3 * (time.perf_counter() - start_s)
-    )
-    return (PaperProtocol if config.verbatim else LiveProtocol)(stream, model)
+    # Kernels are chosen and compiled on first use, so only a later step tells the pace.
+    took_s = _timed(stream, model)
+    if not config.verbatim and took_s > model.spacing_s:
+        took_s = _timed(stream, model)
+    _log.info("%s on %s in %s: a rig takes %.0f ms", path.name, device, dtype, 1e3 * took_s)
+    if not config.verbatim and took_s > model.spacing_s:
+        _log.warning(
+            "This computer cannot keep up live: %s takes %.2f s for a rig on %s, and needs one every %g s. A recording "
+            "only takes longer. On a robot use a GPU, here or on another computer through gather_node; a model trained "
+            "on the dinov2 front-end; or estimator=geometric.",
+            *(model.name, took_s, device, model.spacing_s),
+        )
+    estimator = (PaperProtocol if config.verbatim else LiveProtocol)(stream, model)
+    if device.type == "cuda":  # A CPU is no faster with a batch.
+        estimator.lookahead = (BATCH_RIGS - 1) * (model.rig_stride if config.verbatim else 1)
+    return estimator
+
+
+def _timed(stream: Stream, model: Model) -> float:
+    start_s, side = time.perf_counter(), model.encoding.side
+    stream.step([np.zeros((side, side, 3), np.uint8)] * stream.cameras)
+    return time.perf_counter() - start_s

@@ -27,12 +27,12 @@ class PaperProtocol(NetworkEstimator):
                 f"{absent} has no image at {frame.stamp_ns / 1e9:.3f} s, and protocol=paper needs them all. "
                 "Remove that rig, or use protocol=live."
             )
-        if (frame.stamp_ns - self._last_ns) / 1e9 > self._model.run_gap_s:
+        if (frame.stamp_ns - self._last_ns) / 1e9 > self.model.run_gap_s:
             self.restart()
-        skipped, self._rigs, self._last_ns = self._rigs % self._model.rig_stride, self._rigs + 1, frame.stamp_ns
+        skipped, self._rigs, self._last_ns = self._rigs % self.model.rig_stride, self._rigs + 1, frame.stamp_ns
         if skipped:
             return []
-        T_anchor_view, _ = self._stream.step(self._views(frame))
+        T_anchor_view, _ = self._ask(frame, self._views(frame), self.model.rig_stride)
         if self._stamp_ns is None:
             return [self._begin(frame.stamp_ns)]
         motion = self._motion(frame.stamp_ns, T_anchor_view)

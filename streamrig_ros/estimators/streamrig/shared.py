@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import math
+from collections import deque
+
 import numpy as np
+from torch import Tensor
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.estimators.base import Motion, Scene
@@ -10,22 +14,25 @@ from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.network.models import Model
 from streamrig_ros.network.preprocessing import Preprocessing, check_count, fit_rig
-from streamrig_ros.network.stream import Stream
-
-# The network gives no confidence. Each step is assumed to be off by a floor, plus about twice the published drift.
-FLOOR_SIGMA = np.array([0.01] * 3 + [np.radians(0.1)] * 3)
-_RELATIVE_SIGMA = 0.05
+from streamrig_ros.network.stream import BATCH_RIGS, Stream
 
 
 class NetworkEstimator:
     busy = False
 
     def __init__(self, stream: Stream, model: Model, *, exact: bool) -> None:
-        self.problem, self.late_results = "", 0
-        self._stream, self._model, self._exact = stream, model, exact
+        self.problem, self.late_results, self.lookahead = "", 0, 0
+        self._expected: deque[RigFrame] = deque()
+        self._encoded: dict[RigFrame, tuple[list[Array], Tensor]] = {}
+        self._stream, self.model, self._exact = stream, model, exact
         self._fitted: tuple[Rig, Preprocessing] | None = None
         self._stamp_ns: int | None = None  # where the last motion ended
         self._T_anchor_view = Pose()
+
+    def expect(self, frame: RigFrame) -> None:
+        self._expected.append(frame)
+        if len(self._expected) > self.lookahead + 1:
+            self._expected.popleft()
 
     def restart(self) -> None:
         self._stamp_ns = None
@@ -39,13 +46,26 @@ class NetworkEstimator:
     def _views(self, frame: RigFrame) -> list[Array]:
         """Of the cameras that gave an image."""
         if self._fitted is None or self._fitted[0] is not frame.rig:
-            check_count(len(frame.rig), self._stream.cameras, self._model)
-            self._fitted = frame.rig, fit_rig(frame.rig, self._model, exact=self._exact)
+            check_count(len(frame.rig), self._stream.cameras, self.model)
+            self._fitted = frame.rig, fit_rig(frame.rig, self.model, exact=self._exact)
             self._stream.calibrate(self._fitted[1].rig)
-            self._stamp_ns = None
+            self._stamp_ns, self._encoded = None, {}
+        if frame in self._encoded:
+            return self._encoded[frame][0]
         return [
             view.render(image.pixels) for view, image in zip(self._fitted[1].views, frame.images, strict=True) if image
         ]
+
+    def _ask(self, frame: RigFrame, views: list[Array], stride: int = 1) -> tuple[Pose, list[Pose]]:
+        """The network's step. Every `stride`-th of the rigs that are expected is encoded in one batch with this one."""
+        if frame not in self._encoded:
+            if frame not in self._expected:
+                return self._stream.step(views)
+            later = list(self._expected)[self._expected.index(frame) + stride :: stride]
+            later = [each for each in later if each.rig is frame.rig and all(each.images)][: BATCH_RIGS - 1]
+            rigs = [views, *map(self._views, later)]
+            self._encoded = dict(zip([frame, *later], zip(rigs, self._stream.encode(rigs), strict=True), strict=True))
+        return self._stream.step_from(self._encoded.pop(frame)[1])
 
     def _begin(self, stamp_ns: int) -> Motion:
         """Start afresh from the rig that the network saw last."""
@@ -53,13 +73,14 @@ class NetworkEstimator:
         self._stamp_ns = stamp_ns
         return self._motion(stamp_ns, Pose())
 
-    def _motion(self, stamp_ns: int, T_anchor_view: Pose) -> Motion:
+    def _motion(self, stamp_ns: int, T_anchor_view: Pose, contrast: float = math.inf) -> Motion:
         assert self._fitted and self._stamp_ns is not None
         T_cam0_view = self._fitted[1].views[0].T_cam_view
-        step = T_cam0_view @ self._T_anchor_view.inverse() @ T_anchor_view @ T_cam0_view.inverse()
-        sigma = FLOOR_SIGMA + _RELATIVE_SIGMA * np.repeat([step.distance_m, np.radians(step.angle_deg)], 3)
+        step, noise, axes = self._T_anchor_view.inverse() @ T_anchor_view, self.model.noise, T_cam0_view.adjoint()
+        covariance = axes @ np.diag(noise.variances(step, contrast)) @ axes.T
         start_ns, self._stamp_ns, self._T_anchor_view = self._stamp_ns, stamp_ns, T_anchor_view
-        return Motion(start_ns, stamp_ns, step, np.diag(sigma**2))
+        step = T_cam0_view @ step @ T_cam0_view.inverse()
+        return Motion(start_ns, stamp_ns, step, covariance, scale_sigma=noise.scale_sigma)
 
     def _admit(self, *, early: bool = False) -> None:
         """Keep the rig that the network saw last, or make it the anchor if it ends the block."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -32,6 +33,26 @@ class Glimpse:
     def blank(self) -> bool:
         """Black, saturated or covered in every camera."""
         return bool(self.grey.std(axis=(1, 2)).max() < 1)
+
+    @cached_property
+    def contrasts(self) -> Array:
+        """For each camera, the spread of grey levels over areas so large that noise adds nothing."""
+        return self.grey.reshape(len(self.grey), _SIDE // 4, 4, -1, 4).mean(axis=(2, 4)).std(axis=(1, 2))
+
+    @property
+    def contrast(self) -> float:
+        return float(self.contrasts.mean())
+
+    @property
+    def blind(self) -> Array:
+        """For each camera, whether it is covered, saturated or of one colour. A blank wall is none of these."""
+        means = self.grey.mean(axis=(1, 2))
+        return (np.ptp(self.grey, axis=(1, 2)) == 0) | (
+            (self.contrasts < 1) & ((means < 0.06 * means.max()) | (means > 250))
+        )
+
+    def of_cameras(self, chosen: Array) -> Glimpse:
+        return Glimpse(self.grey[chosen], self.gradient[chosen])
 
     def matches(self, other: Glimpse) -> bool:
         """Whether four fifths of the edges have stayed put, whatever the exposure did. The rest may be passers-by."""

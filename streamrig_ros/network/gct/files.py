@@ -17,7 +17,7 @@ from streamrig_ros.files import parsing, replacing
 from streamrig_ros.network.gct.aggregator import HEAD
 from streamrig_ros.network.gct.model import Gct, Habits, Sizes
 from streamrig_ros.network.hub import download, sha256
-from streamrig_ros.network.weights import _renamed, fill, read_weights
+from streamrig_ros.network.weights import fill, read_weights, renamed
 
 FILE = "gct.safetensors"
 FORMAT = 1
@@ -66,7 +66,7 @@ def load_gct(path: Path, device: torch.device, dtype: torch.dtype) -> tuple[Gct,
 
 def save_gct(model: Gct, habits: Habits, path: Path) -> None:
     """Under the released names, with the habits beside them."""
-    tensors = {_renamed(name, _NAMES): tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
+    tensors = {renamed(name, _NAMES): tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
     with replacing(path) as temporary:
         temporary.write_bytes(save(tensors, {"gct": json.dumps({"format": FORMAT, **asdict(habits)})}))
 
