@@ -51,7 +51,7 @@ class Config:
     # Estimation
     estimator: str = _setting(
         "auto",
-        "`auto`: `geometric` without a model, `hybrid` with `demo` or a folder, `gct` with `lingbot-map`, "
+        "`auto`: `geometric` without a model, `hybrid` with `demo` or a folder, `gct` with its own models, "
         "and `streamrig` with any other.",
         choices=("auto", "geometric", "streamrig", "hybrid", "gct"),
     )
@@ -127,10 +127,11 @@ class Config:
             return self.estimator
         if not self.model:
             return "geometric"
-        if self.model.lower() == "lingbot-map":
+        path = Path(self.model).expanduser()
+        if path.name.lower().startswith(("lingbot-map", "gct.safetensors")) or (path / "gct.safetensors").is_file():
             return "gct"
         # Only a model that `streamrig train` wrote has measured errors to fuse by.
-        ours = self.model.lower() == "demo" or Path(self.model).expanduser().is_dir()
+        ours = self.model.lower() == "demo" or path.is_dir()
         return "hybrid" if ours and self.protocol == "live" else "streamrig"
 
     @property

@@ -64,6 +64,22 @@ class RigFrame:
     T_base_cam0: Pose = field(default_factory=Pose)
     T_prior_base: Pose | None = None
 
+    @staticmethod
+    def of(stamp_ns: int, images: Sequence[Array | None], rig: Rig, **poses: Pose) -> RigFrame:
+        """From images that share one stamp, checked against the rig. `poses` are the last two fields."""
+        if len(images) != len(rig):
+            raise InputError(f"there are {len(images)} images for {len(rig)} cameras. Give None for a missing one.")
+        for camera, image in zip(rig.cameras, images, strict=True):
+            size = camera.lens.height, camera.lens.width
+            if image is not None and (image.dtype != "uint8" or image.shape not in (size, (*size, 3))):
+                raise InputError(
+                    f"{camera.name}: the image is {image.dtype} {list(image.shape)}. "
+                    f"Its calibration needs uint8 {list(size)}, or that with three RGB channels."
+                )
+        # A driver may reuse its buffer, and estimators keep earlier images.
+        stamped = (None if image is None else StampedImage(stamp_ns, image.copy()) for image in images)
+        return RigFrame(stamp_ns, tuple(stamped), rig, **poses)
+
 
 def check_camera_count(count: int) -> None:
     if count > MAX_CAMERAS:
