@@ -59,7 +59,7 @@ def open_recording(
 
 def read_rig(*paths: str | PathLike[str]) -> Rig:
     """From files that hold both lenses and extrinsics: Kalibr's, or a dataset's."""
-    names = tuple(map(fspath, paths))
+    names = tuple(fspath(path) for path in paths)
     if (camchain := read_calibration(Config(calibration=names)).camchain) is None:
         raise InputError(f"{', '.join(names)}: no whole rig is described. Give a Kalibr camchain, or build a Rig.")
     return camchain.rig

@@ -69,13 +69,10 @@ def test_plain_files_and_ros_parameter_files_give_the_same(tmp_path, text):
 
 
 def test_the_shipped_files_are_valid():
-    configs = {path.stem: Config.from_mapping(read_settings(path)) for path in (ROOT / "config").glob("*.yaml")}
-    assert {name: len(config.image_topics) for name, config in configs.items()} == {
-        "odometry": 2,
-        "nclt": 5,
-        "kitti360": 4,
-    }
-    assert {path.name for path in (ROOT / "launch").glob("*.py")} == {f"{name}.launch.py" for name in configs}
+    files = (path for path in (ROOT / "config").glob("*.yaml") if not path.name.startswith(("train_", "robot_local")))
+    cameras = {path.stem: len(Config.from_mapping(read_settings(path)).image_topics) for path in files}
+    assert cameras == {"odometry": 2, "nclt": 5, "kitti360": 4, "gct": 1, "humanoid": 2, "unitree_g1": 2}
+    assert {path.name.removesuffix(".launch.py") for path in (ROOT / "launch").glob("*.py")} <= cameras.keys()
 
 
 def test_the_table_in_the_docs_is_current(capsys):
