@@ -3,7 +3,7 @@ IN_ENV = . .venv/bin/activate &&
 # ROS brings pytest plug-ins of its own, which break on newer releases of pytest.
 PYTEST = PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest
 
-.PHONY: setup demo test test-ros lint
+.PHONY: setup demo test test-ros gpu lint
 
 setup: .venv/ready
 
@@ -20,6 +20,12 @@ test: setup
 # The tests that need a full ROS distribution. Here a skip is a failure.
 test-ros: setup
 	$(IN_ENV) $(PYTEST) -m distribution --no-skips
+
+# The GPU's tests and benchmarks. Any Python with the libraries of setup.cfg, pytest and hypothesis will do.
+gpu:
+	$(PYTHON) -c 'import torch; assert torch.cuda.is_available(), "torch sees no GPU"'
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest test/network test/gct -k "cuda or gpu" --no-skips
+	$(PYTHON) -m streamrig_ros.cli bench gpu gct
 
 lint: setup
 	$(IN_ENV) ruff check . && ruff format --check . && mypy && lint-imports

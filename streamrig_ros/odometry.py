@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import cv2
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from streamrig_ros.arrays import Array
@@ -141,9 +140,7 @@ class Odometry:
 
     def _implausible(self, motion: Motion) -> str:
         step, seconds = motion.net, motion.seconds
-        if not (
-            np.isfinite(step.matrix).all() and np.isfinite(motion.covariance).all() and np.linalg.det(step.R) > 0.5
-        ):
+        if not motion.is_pose:
             if self._config.verbatim:
                 raise InputError(
                     f"{self._config.model}: the output is no pose. Check the weights, or set precision=float32."

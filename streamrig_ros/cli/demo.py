@@ -3,27 +3,51 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import tempfile
 from pathlib import Path
+from typing import Any
 
-from streamrig_ros.cli.eval import summary
+from streamrig_ros.cli.report import write_report
 from streamrig_ros.config import Config
 from streamrig_ros.evaluation.metrics import evaluate
 from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.recordings.runner import run_recording
 from streamrig_ros.ros.demo import through_node
 from streamrig_ros.simulation import Simulation
 
+_ESTIMATORS = {"network": "streamrig", "geometry": "geometric", "hybrid": "hybrid"}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seconds", type=float, default=20.0, help="the walk's duration (default: 20)")
-    parser.add_argument("--seed", type=int, default=0, help="which walk (default: 0)")
+    parser.add_argument("-o", "--out", type=Path, default=Path("out/demo"), help="the folder (default: out/demo)")
+    parser.add_argument("--seconds", type=float, default=40.0, help="the walk's duration (default: 40)")
+    parser.add_argument("--seed", type=int, default=1000, help="which walk; none from 1000 on was trained on")
 
 
 def main(args: argparse.Namespace) -> None:
-    simulation = Simulation("humanoid", seconds=args.seconds, seed=args.seed)
+    simulation, rows = Simulation("ring", seconds=args.seconds, seed=args.seed), {}
+    logging.getLogger("streamrig_ros.report").setLevel(logging.ERROR)  # The table says who had no scale.
     with tempfile.TemporaryDirectory() as folder:
-        print(f"Simulating {len(simulation)} rigs of a humanoid's {len(simulation.rig)} cameras", flush=True)
-        simulation.write(Path(folder) / "walk")
-        print("Replaying them over DDS into odometry_node, which compiles its tracker on a first run", flush=True)
-        trajectory = through_node(Folder(Path(folder) / "walk"), Config())
-    print(f"\n/odom against the truth of this simulated walk:\n{summary(evaluate(simulation.truth, trajectory))}")
+        print(f"Simulating a walk of {len(simulation.rig)} cameras that do not overlap", flush=True)
+        simulation.write(walk := Path(folder) / "simulated_walk")
+        for name, estimator in _ESTIMATORS.items():
+            print(f"Running it offline: {name}", flush=True)
+            rows[name] = run_recording(Folder(walk), Config(estimator=estimator, model="demo"), args.out / name)
+        print("Replaying it over DDS into odometry_node", flush=True)
+        published = through_node(Folder(walk), Config(model="demo"))
+    rows["hybrid, on /odom"] = evaluate(simulation.truth, published) | {
+        "tracked": len(published.poses) / len(simulation)
+    }
+    print(
+        f"\n{rows['hybrid']['path_m']:.0f} m of a simulated walk, with the demo model, which was trained in simulation\n"
+    )
+    print(f"{'':18}{'drift':>10}{'ATE':>10}{'in metres':>12}")
+    for name, figures in rows.items():
+        print(f"{name:18}{_drift(figures):>10}{figures['ate_m']:>8.2f} m{figures['tracked']:>12.0%}")
+    print("\nGeometry alone holds its position until a turn has shown it the scale.")
+    write_report([args.out / name for name in _ESTIMATORS], args.out / "report.html")
+
+
+def _drift(figures: dict[str, Any]) -> str:
+    return f"{figures['drift_percent']:.2f} %" if "drift_percent" in figures else "too short"

@@ -1,7 +1,11 @@
-"""The estimators, behind one protocol."""
+"""The estimators, behind one protocol.
+
+Each is imported only when it is chosen, so that a geometric run never loads torch, nor a network run numba.
+"""
 
 from streamrig_ros.config import Config
 from streamrig_ros.estimators.base import Estimator
+from streamrig_ros.estimators.hybrid import HybridEstimator, NetworkPrior
 
 
 def create_estimator(config: Config, *, realtime: bool, cameras: int = 0) -> Estimator:
@@ -9,15 +13,22 @@ def create_estimator(config: Config, *, realtime: bool, cameras: int = 0) -> Est
 
     `cameras`, where it is known, lets a model for another count be refused before anything large is fetched.
     """
-    # Imported here, so that a geometric run never loads torch, nor a network run numba.
+    if config.chosen_estimator == "geometric":
+        return _geometric(config, realtime)
     if config.chosen_estimator == "gct":
         from streamrig_ros.estimators.gct import create_gct
 
         return create_gct(config, cameras)
-    if config.uses_network:
-        from streamrig_ros.estimators.streamrig import create_streamrig
+    from streamrig_ros.estimators.streamrig import create_streamrig
 
-        return create_streamrig(config, cameras)
+    network = create_streamrig(config, cameras)
+    if config.chosen_estimator == "streamrig":
+        return network
+    prior = NetworkPrior(network, network.model.spacing_s, network.model.hop_m[1], realtime=realtime)
+    return HybridEstimator(_geometric(config, realtime), prior)
+
+
+def _geometric(config: Config, realtime: bool) -> Estimator:
     from streamrig_ros.estimators.geometric import GeometricEstimator
     from streamrig_ros.tracking.masks import read_mask
 

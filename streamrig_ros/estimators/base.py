@@ -45,6 +45,11 @@ class Motion:
         return self.correction @ self.T_start_end
 
     @property
+    def is_pose(self) -> bool:
+        finite = np.isfinite(self.net.matrix).all() and np.isfinite(self.covariance).all()
+        return bool(finite and np.linalg.det(self.net.R) > 0.5)
+
+    @property
     def measures_metres(self) -> bool:
         """Rest counts as scaled, but says nothing of the scale."""
         return self.scaled and self.T_start_end.distance_m > 0

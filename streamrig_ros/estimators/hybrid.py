@@ -45,6 +45,10 @@ class NetworkPrior:
             return []
         running, self._running = self._running, None
         motions = running.result()
+        if not all(motion.is_pose for motion in motions):
+            self.restart()
+            self.problem = "the network's output is no pose"
+            return []
         self.problem = self._network.problem
         return motions
 

@@ -172,6 +172,12 @@ def test_each_guards_against_the_others_gross_errors():
     assert errors_m(states)[30] > 0.2 and errors_m(states)[38:].max() < 1e-3
 
 
+def test_a_network_that_gives_no_pose_spoils_nothing():
+    spoil = dict.fromkeys(range(30, 40), Pose(t=np.full(3, np.nan)))
+    states, _ = drive(hybrid(Teller(unit=3.0), network(spoil=spoil)))
+    assert errors_m(states)[4:].max() < 1e-4 and tracking(states)[2:].all()
+
+
 def test_geometry_that_stays_wrong_starts_afresh():
     class Captured(Teller):
         def between(self, start, end):
