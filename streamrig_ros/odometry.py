@@ -92,6 +92,7 @@ class Odometry:
         """Forget everything: the next rig is the first."""
         self.estimator.restart()
         self._measured = self._last = self._placement = None
+        self._mounts.clear()
 
     def _follow(self, state: State, motions: list[Motion]) -> State:
         problem, unscaled = "", self._last is not None and self._last.health is Health.UNSCALED
@@ -115,6 +116,10 @@ class Odometry:
                 problem = _NO_SCALE
             T_base_cam0 = next((T for ns, T in reversed(self._mounts) if ns <= motion.end_ns), state.T_base_cam0)
             state = state.advanced(motion, T_base_cam0, translate=motion.scaled or self._config.allow_unscaled)
+            # Across rigs that gave no motion, the twist is a mean, and the present one may differ.
+            before_ns = next((ns for ns, _ in reversed(self._mounts) if ns < motion.end_ns), motion.start_ns)
+            if before_ns > motion.start_ns:
+                state = state.doubting_twist((before_ns - motion.start_ns) / 2e9)
             self.settled.append(judged(state))
         self._measured = state
         return judged(state)
@@ -129,6 +134,7 @@ class Odometry:
                 "The clock stepped back %.3f s; tracking starts afresh.", (last.stamp_ns - frame.stamp_ns) / 1e9
             )
             self.estimator.restart()
+            self._mounts.clear()
             self.breaks += 1
             state = last = replace(last, stamp_ns=frame.stamp_ns, T_base_cam0=frame.T_base_cam0)
         elif frame.stamp_ns - last.stamp_ns > _SILENCE_NS and state.stamp_ns == last.stamp_ns:

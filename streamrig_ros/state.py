@@ -89,6 +89,11 @@ class State:
             metres_per_unit=motion.metres_per_unit if motion.measures_metres else self.metres_per_unit,
         )
 
+    def doubting_twist(self, seconds: float) -> State:
+        """For a twist that was measured this long ago."""
+        stale = np.diag((_ACCELERATION_SIGMA * seconds) ** 2)
+        return replace(self, twist_covariance=bounded(self.twist_covariance + stale))
+
     def placed(self, T_odom_base: Pose, odom_covariance: Array) -> State:
         """Moved to a given pose, whose covariance is as ROS messages have it."""
         axes = np.kron(np.eye(2), T_odom_base.R)

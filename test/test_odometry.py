@@ -196,3 +196,12 @@ def test_an_estimator_that_batches_hears_of_rigs_in_advance(lookahead):
     driver.lookahead, driver.expect = lookahead, expected.append
     heard = [(frame, len(expected)) for frame in driver.odometry.announced(range(5))]
     assert heard == [(frame, min(5, frame + 1 + lookahead) * bool(lookahead)) for frame in range(5)]
+
+
+def test_the_mean_twist_across_a_gap_is_not_sold_as_the_present_one():
+    driver = Driver()
+    steady = driver.drive(0, 3)
+    for tick in range(4, 23):
+        driver.rig(tick, problem="dark")
+    recovered = driver.rig(23, driver.motion(3, 23))
+    assert np.diag(steady.twist_covariance).max() < 1e-3 and np.diag(recovered.twist_covariance).min() > 1

@@ -39,9 +39,7 @@ def main(args: argparse.Namespace) -> None:
     rows["hybrid, on /odom"] = evaluate(simulation.truth, published) | {
         "tracked": len(published.poses) / len(simulation)
     }
-    print(
-        f"\n{rows['hybrid']['path_m']:.0f} m of a simulated walk, with the demo model, which was trained in simulation\n"
-    )
+    print(f"\n{rows['hybrid']['path_m']:.0f} m of a simulated walk. The demo model was trained in simulation.\n")
     print(f"{'':18}{'drift':>10}{'ATE':>10}{'in metres':>12}")
     for name, figures in rows.items():
         print(f"{name:18}{_drift(figures):>10}{figures['ate_m']:>8.2f} m{figures['tracked']:>12.0%}")
