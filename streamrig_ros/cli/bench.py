@@ -20,7 +20,7 @@ from streamrig_ros.recordings.folder import Folder
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = "benchmarks:\n" + "\n".join(f"  {name:<12}{summary}" for name, summary in benchmarks().items())
+    parser.epilog = "benchmarks:\n" + "\n".join(f"  {name:<14} {summary}" for name, summary in benchmarks().items())
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", help="those to run (default: all)")
     parser.add_argument(
         "--recording", action="append", default=[], type=Path, metavar="DIR", help="a folder with truth; repeatable"

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -76,7 +77,7 @@ def test_a_target_is_judged_only_on_what_was_measured(figure, met):
 def test_a_module_with_a_measure_function_is_a_benchmark(capsys):
     with pytest.raises(SystemExit):
         main(["bench", "--help"])
-    assert "stereo      Accuracy and time" in capsys.readouterr().out
+    assert re.search("stereo +Accuracy and time", capsys.readouterr().out)
     assert "gaps" in benchmarks() and "trial" not in benchmarks()
 
 
