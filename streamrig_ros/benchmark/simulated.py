@@ -40,9 +40,8 @@ def measure(inputs: Inputs) -> Iterator[Figure]:
 
 
 def first_metric(trial: Trial) -> int:
-    """The first rig that is tracked after the rig has moved without a scale."""
-    unscaled = np.cumsum([state.health is Health.UNSCALED for state in trial.states]) > 0
-    return int(np.argmax(unscaled & trial.tracked))
+    """The first rig whose motion was measured in metres. One at rest is tracked without that."""
+    return int(np.argmax([state.metres_per_unit is not None for state in trial.states]))
 
 
 def false_steps(trial: Trial) -> int:

@@ -10,7 +10,7 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.tracking.masks import checked_masks
-from streamrig_ros.tracking.mounting import CLAIMED_SCALE_SIGMA, Mounting
+from streamrig_ros.tracking.mounting import Mounting
 from streamrig_ros.tracking.optics import Optics
 from streamrig_ros.tracking.sightings import BEND_TERMS
 from streamrig_ros.tracking.views import Picture, Pictures
@@ -24,6 +24,7 @@ _COVERED_SHARE = 0.7
 _OUTDONE_RATIO = 4.0
 # How well a calibration places a camera's centre, with a partner to see the same target and without.
 _PAIRED_SIGMA_M, _UNPAIRED_SIGMA_M = 0.0002, 0.002
+_MAX_SIZE_SIGMA = 0.03
 # An image whose grey levels span less is black or saturated.
 _MIN_CONTRAST = 8
 
@@ -45,6 +46,8 @@ class Cameras:
         self._paired = any(self.partners(camera, range(len(rig))) for camera in range(len(rig)))
         self.size_sigma = (_PAIRED_SIGMA_M if self._paired else _UNPAIRED_SIGMA_M) / max(radius_m, 1e-9)
         """How well the calibration knows the rig's size, as a share of it. No scale can be better."""
+        self.levered = self.size_sigma < _MAX_SIZE_SIGMA
+        """Whether the cameras lie far enough apart for motion to show a scale."""
         self._samples: dict[int, Array] = {}
 
     def mounting(self, scale_sigma: float) -> Mounting:
@@ -54,8 +57,7 @@ class Cameras:
             return Mounting.calibrated(self.T_rig_cams, sorted(set(every) - set(self.leaders(every))), scale_sigma)
         # Lever arms add a hundredth to the image's motion in a turn, so there a tenth of a pixel matters. Where they
         # are too short to give a scale, only the focal lengths are worth what freeing them costs the turns.
-        terms = BEND_TERMS if self.size_sigma < CLAIMED_SCALE_SIGMA else 1
-        return Mounting.calibrated(self.T_rig_cams, every, scale_sigma, terms)
+        return Mounting.calibrated(self.T_rig_cams, every, scale_sigma, BEND_TERMS if self.levered else 1)
 
     def partners(self, camera: int, live: Sequence[int]) -> list[int]:
         """Those of the live cameras in which this one's features are worth matching, the farthest first."""

@@ -47,7 +47,7 @@ class MetricPath:
     """Follows one map from its first keyframe. What it holds back at rest comes out as a correction on moving off."""
 
     def __init__(self, cameras: Cameras, window: LocalMap) -> None:
-        self._size_sigma = cameras.size_sigma
+        self._size_sigma, self._claimed_sigma = cameras.size_sigma, CLAIMED_SCALE_SIGMA * cameras.levered
         self._rest_rad = _REST_PX / cameras.focal_px
         self.scaled = self._scale_sigma(window) < USELESS_SCALE_SIGMA
         self._T_world_told = _cam0_in_rig(window)  # where the steps so far have put cam0
@@ -58,7 +58,7 @@ class MetricPath:
     def advance(self, T_world_start: Pose, T_world_end: Pose, covariance: Array, window: LocalMap, end_ns: int) -> Step:
         """Given the rig's poses in the map as it is now, and the covariance of the step between them."""
         sigma, T_rig_cam0 = self._scale_sigma(window), _cam0_in_rig(window)
-        self.scaled = sigma < (USELESS_SCALE_SIGMA if self.scaled else CLAIMED_SCALE_SIGMA)
+        self.scaled = sigma < (USELESS_SCALE_SIGMA if self.scaled else self._claimed_sigma)
         self._revise_first_scale(window)
         told, start, end = self._T_world_told, T_world_start @ T_rig_cam0, T_world_end @ T_rig_cam0
         self._position.update(end.t, self._rest_rad / window.nearness, end_ns)

@@ -20,7 +20,7 @@ _BEND_SIGMAS = np.array([0.002, 0.004, 0.004, 0.004, 0.004, 0.004])
 UNKNOWN_SCALE_SIGMA = 3.0
 # A scale that motion reveals is claimed once it is this good. A stereo pair's is claimed at once, and any is kept
 # until it is this bad.
-CLAIMED_SCALE_SIGMA, USELESS_SCALE_SIGMA = 0.03, 0.25
+CLAIMED_SCALE_SIGMA, USELESS_SCALE_SIGMA = 0.045, 0.25
 # From one keyframe to the next a turn or a bend may creep by this share of its first sigma.
 _CREEP_SHARE = 0.02
 _SURPRISE_SIGMAS = 4.0
