@@ -38,12 +38,16 @@ def measure(inputs: Inputs) -> Iterator[Figure]:
     answered = {ns: trial.statuses[ns] for ns in trial.answered_s if ns in trial.statuses}
     estimator_ms, latency_ms = np.array([(s.estimator_ms, s.latency_ms) for s in answered.values()]).T
     waited_ms = np.array([1e3 * (trial.answered_s[ns] - trial.sent_s[ns]) for ns in answered])
+    # A rig that queues behind the last one waits for the estimator, and not for the node.
+    unqueued = np.array([True, *(trial.answered_s[a] < trial.sent_s[b] for a, b in itertools.pairwise(answered))])
+    inside_ms, whole_ms = (float(np.median((ms - estimator_ms)[unqueued])) for ms in (latency_ms, waited_ms))
     lost = sum(len(trial.sent_s) - camera.received for camera in trial.last.cameras)
     yield Figure(_INPUT, "images lost in transport", lost, most=0)
     yield Figure(_INPUT, "rigs dropped in the node", trial.last.dropped_rigs)
+    yield Figure(_INPUT, "share that queued behind the estimator", 1 - float(unqueued.mean()))
     yield Figure(_INPUT, "estimator, median ms", float(np.median(estimator_ms)))
-    yield Figure(_INPUT, "added inside the node, median ms", float(np.median(latency_ms - estimator_ms)), most=5)
-    yield Figure(_INPUT, "added with DDS both ways, median ms", float(np.median(waited_ms - estimator_ms)), most=5)
+    yield Figure(_INPUT, "added inside the node, median ms", inside_ms, most=5)
+    yield Figure(_INPUT, "added with DDS both ways, median ms", whole_ms, most=5)
 
 
 def _to_and_fro(frames: list[RigFrame], count: int) -> Iterator[RigFrame]:
