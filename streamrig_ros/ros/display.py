@@ -15,9 +15,11 @@ from visualization_msgs.msg import MarkerArray
 from streamrig_ros.config import Config
 from streamrig_ros.estimators.base import Scene
 from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.mapping.cloud import unproject
 from streamrig_ros.odometry import Odometry
 from streamrig_ros.ros import messages
 from streamrig_ros.ros.inputs import Inputs
+from streamrig_ros.ros.topics import QUIET_PUBLISHER
 
 _TOPICS = {
     "cameras": MarkerArray,
@@ -35,7 +37,9 @@ class Display:
 
     def __init__(self, node: Node, inputs: Inputs, odometry: Odometry, config: Config) -> None:
         self._node, self._inputs, self._odometry, self._config = node, inputs, odometry, config
-        self._publishers = {name: node.create_publisher(kind, f"~/{name}", 10) for name, kind in _TOPICS.items()}
+        self._publishers = {
+            name: node.create_publisher(kind, f"~/{name}", 10, **QUIET_PUBLISHER) for name, kind in _TOPICS.items()
+        }
         self._sent_s = dict.fromkeys(_TOPICS, 0.0)
         self._framed: tuple[Rig, Any] | None = None  # the rig whose cameras are in TF, and their publisher
         self._problem = ""
@@ -69,13 +73,15 @@ class Display:
         state = self._odometry.settled[-1] if self._odometry.settled else None
         if not (state and (self._config.allow_unscaled or scene.metres_per_unit)):
             return
-        T_odom_cam0, in_odom = state.T_odom_base @ state.T_base_cam0, self._config.odom_frame
+        T_odom_cam0, in_odom = (
+            state.T_odom_base @ state.T_base_cam0,
+            messages.header(state.stamp_ns, self._config.odom_frame),
+        )
         if "landmarks" in wanted:
-            header = messages.header(state.stamp_ns, in_odom)
-            yield "landmarks", pictures.cloud(header, T_odom_cam0.apply(scene.landmarks))
+            yield "landmarks", pictures.cloud(in_odom, T_odom_cam0.apply(scene.landmarks))
+        if "cloud" in wanted and scene.depths:
+            yield "cloud", pictures.cloud(in_odom, *unproject(scene.depths, T_odom_cam0))
         for depth in scene.depths:
-            if "cloud" in wanted:
-                yield "cloud", pictures.depth_cloud(messages.header(depth.stamp_ns, in_odom), depth, T_odom_cam0)
             header = messages.header(depth.stamp_ns, frames[depth.camera])
             yield "depth/camera_info", messages.camera_info(header, depth.lens)
             if "depth/image" in wanted:

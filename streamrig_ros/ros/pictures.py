@@ -15,7 +15,6 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.estimators.base import DepthImage, Scene
-from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.report.mosaic import mosaic
 
@@ -51,12 +50,6 @@ def track_image(header: Header, frame: RigFrame, scene: Scene) -> Image:
 def depth_image(header: Header, depth: DepthImage) -> Image:
     """Metres, and NaN where there is none (REP 118)."""
     return _image(header, depth.z.astype(np.float32), "32FC1")
-
-
-def depth_cloud(header: Header, depth: DepthImage, T_odom_cam0: Pose) -> PointCloud2:
-    rays, known = depth.lens.unproject(depth.lens.pixel_grid()), np.isfinite(depth.z)
-    points = rays[known] * (depth.z[known] / rays[known, 2])[:, None]
-    return cloud(header, (T_odom_cam0 @ depth.T_cam0_cam).apply(points), depth.colours[known])
 
 
 def cloud(header: Header, points: Array, colours: Array | None = None) -> PointCloud2:

@@ -21,6 +21,7 @@ from streamrig_ros.recordings.base import Recording
 from streamrig_ros.recordings.broadcast import IMAGE, INFO, Broadcast, Outgoing
 from streamrig_ros.ros.audience import Audience
 from streamrig_ros.ros.messages import header
+from streamrig_ros.ros.topics import QUIET_PUBLISHER
 
 _TYPES = {IMAGE: Image, INFO: CameraInfo, TF: TFMessage, ODOMETRY: Odometry}
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -31,7 +32,7 @@ class Replayer:
         self._node, self._recording, self._broadcast = node, recording, broadcast
         self._clock = node.create_publisher(Clock, "/clock", 10)
         self._publishers = {
-            topic: node.create_publisher(_TYPES[kind], topic, _LATCHED if kind == INFO or topic == "/tf_static" else 32)
+            topic: node.create_publisher(_TYPES[kind], topic, _qos(topic, kind), **QUIET_PUBLISHER)
             for topic, kind in broadcast.kinds.items()
         }
 
@@ -71,3 +72,7 @@ class Replayer:
     def _publish(self, messages: Iterable[Outgoing]) -> None:
         for message in messages:
             self._publishers[message.topic].publish(message.data)
+
+
+def _qos(topic: str, kind: str) -> QoSProfile:
+    return _LATCHED if kind == INFO or topic == "/tf_static" else QoSProfile(depth=32)

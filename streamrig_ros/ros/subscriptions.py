@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from streamrig_ros.ros.topics import resolved
+from streamrig_ros.ros.topics import QUIET_SUBSCRIPTION, resolved
 
 
 class _Offer(NamedTuple):
@@ -60,7 +60,9 @@ class MatchedSubscription:
                 reliability=ReliabilityPolicy.RELIABLE if offer.reliable else ReliabilityPolicy.BEST_EFFORT,
                 durability=DurabilityPolicy.TRANSIENT_LOCAL if offer.latched else DurabilityPolicy.VOLATILE,
             )
-            self._subscriptions[offer] = self._node.create_subscription(offer.kind, self.topic, self._callback, qos)
+            self._subscriptions[offer] = self._node.create_subscription(
+                offer.kind, self.topic, self._callback, qos, **QUIET_SUBSCRIPTION
+            )
 
     def destroy(self) -> None:
         while self._subscriptions:

@@ -1,4 +1,4 @@
-"""The topic names and QoS that the node and the replayer must agree on."""
+"""The topic names and QoS that the nodes and the replayer share."""
 
 from __future__ import annotations
 
@@ -10,6 +10,14 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from streamrig_ros.errors import InputError
 from streamrig_ros.sensors.feed import info_topic_of
 
+try:
+    from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
+
+# The executor goes through every QoS event handler for each message that it takes, which adds up to milliseconds a rig.
+QUIET_PUBLISHER = {"event_callbacks": PublisherEventCallbacks(use_default_callbacks=False)}
+QUIET_SUBSCRIPTION = {"event_callbacks": SubscriptionEventCallbacks(use_default_callbacks=False)}
 STATUS_QOS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 

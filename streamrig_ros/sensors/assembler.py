@@ -42,6 +42,7 @@ class Assembler:
         self._camchain, self._tree, self._config = camchain, tree, config
         self._calibrated = camchain.rig_for({feed.name: self._rectified(feed) for feed in feeds}) if camchain else None
         self._rig: Rig | None = None
+        self._facts: object = None  # what it was made from
         self._compared, self._known, self._depth = False, list(range(len(feeds))), BitDepth()
 
     def assemble(self, instant: Instant[Array], hold_ns: int = 0, *, without_unknown: bool = False) -> RigFrame:
@@ -55,9 +56,13 @@ class Assembler:
         self._known = [
             i for i, f in enumerate(self.feeds) if f.info or f.size or self._calibrated or not without_unknown
         ]
-        rig = self.rig_at(instant.stamp_ns, hold_ns)
+        frames = list(map(self.frame_id, self._known))
+        # Nearly always, all is as it was for the last rig.
+        facts = self._rigid.fixtures(frames), frames, [(feed.info, feed.size, feed.full_size) for feed in self.feeds]
+        rigid = facts[0] is not None
+        rig = self._rig if self._rig and rigid and facts == self._facts else self.rig_at(instant.stamp_ns, hold_ns)
+        self._facts, strayed = facts, [] if rigid else self._rigid.strayed(frames, instant.stamp_ns, hold_ns)
         pixels = self._depth.to_8_bits([member[1] if member else None for member in instant.members])
-        strayed = self._rigid.strayed(list(map(self.frame_id, self._known)), instant.stamp_ns, hold_ns)
         images = tuple(
             StampedImage(member[0], own) if member and own is not None and self.frame_id(i) not in strayed else None
             for i, (member, own) in enumerate(zip(instant.members, pixels, strict=True))

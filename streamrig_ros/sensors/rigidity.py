@@ -28,6 +28,13 @@ class RigidView(FrameTree):
         pose = self._tree.lookup(target, source, stamp_ns, hold_ns)
         return pose if self.rigid(target, source) else self._held.setdefault((target, source), pose)
 
+    def fixtures(self, frames: Sequence[str]) -> list[Link | None] | None:
+        """The links between the frames, or None if one of them moves."""
+        ancestries = list(map(self._ancestry, frames))
+        shared = set(ancestries[0]).intersection(*ancestries)
+        links = [link for ancestry in ancestries for frame, link in ancestry.items() if frame not in shared]
+        return links if all(link is None or link.fixed for link in links) else None
+
     def strayed(self, frames: Sequence[str], stamp_ns: int, hold_ns: int) -> list[str]:
         """Those that a joint has moved from their place beside the first."""
         found = []
