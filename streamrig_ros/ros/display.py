@@ -14,6 +14,7 @@ from visualization_msgs.msg import MarkerArray
 
 from streamrig_ros.config import Config
 from streamrig_ros.estimators.base import Scene
+from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.mapping.cloud import unproject
 from streamrig_ros.odometry import Odometry
@@ -29,6 +30,7 @@ _TOPICS = {
     "depth/image": Image,
     "depth/camera_info": CameraInfo,
 }
+_DEPTH = {"depth/image", "depth/camera_info"}
 _PERIODS_S = {"cameras": 1.0, "landmarks": 0.1, "tracks": 0.1}
 
 
@@ -62,44 +64,39 @@ class Display:
             self._node.destroy_publisher(publisher)
 
     def _messages(self, frame: RigFrame, wanted: set[str]) -> Iterator[tuple[str, Any]]:
-        if not (pictures := self._pictures):
-            return
         scene = self._odometry.estimator.scene() if wanted != {"cameras"} else Scene()
-        frames = self._camera_frames(frame, pictures)
-        if "cameras" in wanted:
-            yield "cameras", pictures.frusta(frame.rig, frames)
-        if "tracks" in wanted:
-            yield "tracks", pictures.track_image(messages.header(frame.stamp_ns, frames[0]), frame, scene)
-        state = self._odometry.settled[-1] if self._odometry.settled else None
-        if not (state and (self._config.allow_unscaled or scene.metres_per_unit)):
+        pictures = self._pictures if wanted - _DEPTH else None
+        if pictures and "cameras" in wanted:
+            yield "cameras", pictures.frusta(frame.rig, [self._frame(frame, i) for i in range(len(frame.rig))])
+        if pictures and "tracks" in wanted:
+            yield "tracks", pictures.track_image(messages.header(frame.stamp_ns, self._frame(frame, 0)), frame, scene)
+        if not (self._odometry.settled and (scene.metres_per_unit or self._config.allow_unscaled)):
             return
-        T_odom_cam0, in_odom = (
-            state.T_odom_base @ state.T_base_cam0,
-            messages.header(state.stamp_ns, self._config.odom_frame),
-        )
-        if "landmarks" in wanted:
+        state = self._odometry.settled[-1]
+        T_odom_cam0 = state.T_odom_base @ state.T_base_cam0
+        in_odom = messages.header(state.stamp_ns, self._config.odom_frame)
+        if pictures and "landmarks" in wanted:
             yield "landmarks", pictures.cloud(in_odom, T_odom_cam0.apply(scene.landmarks))
-        if "cloud" in wanted and scene.depths:
+        if pictures and "cloud" in wanted and scene.depths:
             yield "cloud", pictures.cloud(in_odom, *unproject(scene.depths, T_odom_cam0))
-        for depth in scene.depths:
-            header = messages.header(depth.stamp_ns, frames[depth.camera])
+        for depth in scene.depths if wanted & _DEPTH else ():
+            header = messages.header(depth.stamp_ns, self._frame(frame, depth.camera))
             yield "depth/camera_info", messages.camera_info(header, depth.lens)
-            if "depth/image" in wanted:
-                yield "depth/image", pictures.depth_image(header, depth)
+            yield "depth/image", messages.depth_image(header, depth.z)
 
-    def _camera_frames(self, frame: RigFrame, pictures: ModuleType) -> list[str]:
-        """TF may not know the images' own axes: a file may place the cameras, and rectification turns them."""
-        frames = [f"{self._node.get_fully_qualified_name()[1:]}/cam{index}" for index in range(len(frame.rig))]
-        if not self._framed or self._framed[0] is not frame.rig:
+    def _frame(self, frame: RigFrame, camera: int) -> str:
+        """One in TF with the image's own axes. It may have to be added: a file may place the cameras."""
+        parent, T_parent_cam0 = self._inputs.anchor(frame)
+        poses = [T_parent_cam0 @ each.T_cam0_cam for each in frame.rig.cameras]
+        if poses[camera].near(Pose(), 1e-6, 1e-4):
+            return parent
+        names = [f"{self._node.get_fully_qualified_name()[1:]}/cam{index}" for index in range(len(poses))]
+        if self._pictures and not (self._framed and self._framed[0] is frame.rig):
             if self._framed:
                 self._node.destroy_publisher(self._framed[1])
-            parent, T_parent_cam0 = self._inputs.anchor(frame)
-            transforms = [
-                messages.transform(frame.stamp_ns, parent, name, T_parent_cam0 @ camera.T_cam0_cam)
-                for name, camera in zip(frames, frame.rig.cameras, strict=True)
-            ]
-            self._framed = frame.rig, pictures.broadcast_static(self._node, transforms)
-        return frames
+            transforms = [messages.transform(frame.stamp_ns, parent, *link) for link in zip(names, poses, strict=True)]
+            self._framed = frame.rig, self._pictures.broadcast_static(self._node, transforms)
+        return names[camera]
 
     @cached_property
     def _pictures(self) -> ModuleType | None:

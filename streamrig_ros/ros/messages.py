@@ -6,6 +6,7 @@ from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Quaternion, TransformStamped, Vector3
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo as CameraInfoMessage
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from streamrig_ros.arrays import Array
@@ -43,6 +44,13 @@ def camera_info(header: Header, lens: Lens) -> CameraInfoMessage:
     matrices = {name: list(map(float, getattr(info, name))) for name in "dkrp"}
     size = {"width": info.width, "height": info.height}
     return CameraInfoMessage(header=header, distortion_model=info.distortion_model, **size, **matrices)
+
+
+def depth_image(header: Header, z: Array) -> Image:
+    """Metres, and NaN where there is none (REP 118)."""
+    message = Image(header=header, height=z.shape[0], width=z.shape[1], encoding="32FC1", step=4 * z.shape[1])
+    message.data.frombytes(z.astype("<f4").tobytes())
+    return message
 
 
 def _axes(values: Array) -> dict[str, float]:

@@ -92,7 +92,7 @@ def spin(args: list[str], running: Callable[[], bool]) -> None:
                         raise node.failure
             while running():
                 executor.spin_once(timeout_sec=0.2)
-                if failure := node.failure:  # A lifecycle manager may mend the settings and try again.
+                if (failure := node.failure) and running():  # A lifecycle manager may mend the settings and try again.
                     node.failure = None
                     _log.error("%s", failure, exc_info=None if isinstance(failure, InputError) else failure)
         finally:

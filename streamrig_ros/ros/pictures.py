@@ -14,7 +14,7 @@ from tf2_ros import StaticTransformBroadcaster
 from visualization_msgs.msg import Marker, MarkerArray
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import DepthImage, Scene
+from streamrig_ros.estimators.base import Scene
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.report.mosaic import mosaic
 
@@ -44,12 +44,10 @@ def frusta(rig: Rig, frames: list[str]) -> MarkerArray:
 
 
 def track_image(header: Header, frame: RigFrame, scene: Scene) -> Image:
-    return _image(header, mosaic(frame, scene.tracks), "bgr8")
-
-
-def depth_image(header: Header, depth: DepthImage) -> Image:
-    """Metres, and NaN where there is none (REP 118)."""
-    return _image(header, depth.z.astype(np.float32), "32FC1")
+    # Named afterwards: cv_bridge checks a name against OpenCV 4's type codes, which OpenCV 5 has changed.
+    message = _BRIDGE.cv2_to_imgmsg(mosaic(frame, scene.tracks))
+    message.header, message.encoding = header, "bgr8"
+    return message
 
 
 def cloud(header: Header, points: Array, colours: Array | None = None) -> PointCloud2:
@@ -61,10 +59,3 @@ def cloud(header: Header, points: Array, colours: Array | None = None) -> PointC
         PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, name in enumerate(columns)
     ]
     return create_cloud(header, fields, np.stack(list(columns.values()), axis=1) if len(points) else [])
-
-
-def _image(header: Header, pixels: Array, encoding: str) -> Image:
-    # Named afterwards: cv_bridge checks a name against OpenCV 4's type codes, which OpenCV 5 has changed.
-    message = _BRIDGE.cv2_to_imgmsg(pixels)
-    message.header, message.encoding = header, encoding
-    return message

@@ -59,7 +59,7 @@ class Prior:
         if not stamps_ns:
             raise MissingError("nothing has come on it. Start the other odometry, or correct prior_topic")
         if not self.reaches(stamp_ns):
-            raise MissingError("it has no pose at the images' stamp. Check that it runs, on the cameras' clock")
+            raise MissingError("it has no pose at the images' stamp. Check that it runs, promptly and on their clock")
         index = bisect.bisect_left(stamps_ns, stamp_ns)
         exact = stamps_ns[index] == stamp_ns
         if not exact and stamps_ns[index] - stamps_ns[index - 1] > MAX_GAP_NS:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from pathlib import Path
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
@@ -151,7 +152,7 @@ class Client:
             self.until(self._services[name].service_is_ready)
             self.pause(0.2)  # Fast DDS can lose the answer to a client that it has only just found.
         future = self._services[name].call_async(kind.Request(**fields))
-        self.until(future.done)
+        self.until(future.done, timeout_s=240)
         return future.result()
 
     def until(self, condition, timeout_s=120):
@@ -184,6 +185,10 @@ class Client:
     @property
     def log(self):
         return (self.folder / "log").read_text()[self._log_start :]
+
+    def memory_map(self):
+        """It names each compiled module that the node has imported."""
+        return Path(f"/proc/{self.process.pid}/maps").read_text()
 
     def diagnostic(self, name):
         """The newest entry whose name ends so."""

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from gct.conftest import tiny, tiny_file  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -7,11 +7,12 @@ import numpy as np
 import published
 import pytest
 import synthetic
-from support import mounted, streamrig
+from support import STEREO, mounted, streamrig
 
 from streamrig_ros.evaluation.trajectory import read_tum
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL
 from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.simulation import Simulation
 
 pytestmark = [
     pytest.mark.distribution,
@@ -94,6 +95,27 @@ def test_a_dataset_its_bag_and_the_node_give_the_same_poses(client, full_size, t
     assert expected.poses[1].distance_m > 0.1
     for ours in (read_tum(tmp_path / "b/trajectory.tum"), client.trajectory(2)):
         np.testing.assert_allclose(ours.matrices, expected.matrices, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["humanoid", "gct"])
+def test_other_launch_files_with_wheels_a_moved_output_and_rviz(client, tmp_path, monkeypatch, tiny_file, name):
+    """RViz needs a display, so a script in its place notes how it was called."""
+    from nav_msgs.msg import Odometry
+
+    (tmp_path / "share/ament_index/resource_index/packages").mkdir(parents=True)
+    (tmp_path / "share/ament_index/resource_index/packages/rviz2").touch()
+    (tmp_path / "lib/rviz2").mkdir(parents=True)
+    (tmp_path / "lib/rviz2/rviz2").write_text('#!/bin/sh\ntest -f "$2" && echo rviz got "$@"')
+    (tmp_path / "lib/rviz2/rviz2").chmod(0o755)
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path), prepend=":")
+    Simulation.moving(STEREO, seconds=2, wheels=1).write(tmp_path / "walk")
+    client.listen(Odometry, "/visual")
+    options = "rviz:=true", "odom_topic:=visual", "odom_frame:=start", "lockstep:=true", "config:=robot_localization"
+    launch(client, name, f"input:={tmp_path / 'walk'}", *options, *[f"model:={tiny_file}"] * (name == "gct"))
+    client.until(lambda: client.got["/streamrig/status"] and client.status.rigs == 20, timeout_s=240)
+    assert client.status.estimator == {"humanoid": "geometric"}.get(name, name) and not client.got["/tf"]
+    assert client.got["/visual"][-1].pose.pose.position.x > 0.2
+    assert "streamrig.rviz -f start" in client.log and "odom:=visual" in client.log
 
 
 def test_a_misspelt_argument_is_named(client):

@@ -8,20 +8,20 @@ from functools import cache
 import numpy as np
 import pytest
 import synthetic
-from support import assert_same_pose, mounted
+from support import assert_same_pose, mounted, streamrig
 
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make setup`")
 
 from nav_msgs.msg import Path
 from ros.samples import MOUNT, URDF, assert_positive_definite, image_message, info_message, pose_of, stamped, twist_of
-from sensor_msgs.msg import CompressedImage
+from sensor_msgs.msg import CompressedImage, Image
 from streamrig_ros.msg import Rig
 
-from streamrig_ros.cli import main
 from streamrig_ros.evaluation.metrics import evaluate
 from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.simulation import Simulation
 
 
 def base_truth(recording):
@@ -82,15 +82,30 @@ def test_real_recordings_against_plain_opencv(client, shared, name, reliable):
     assert ours["poses"] == len(recording) and ours["ate_m"] <= 1.2 * opencv_ate_m(recording.path)
 
 
-def test_replay_in_lockstep_gives_what_run_gives(client, stereo_walk, tmp_path):
-    client.start(base_frame="cam0", use_sim_time=True)
+@pytest.mark.parametrize("estimator", ["geometric", "geometric with wheels", "gct"])
+def test_replay_in_lockstep_gives_what_run_gives(client, request, stereo_walk, tmp_path, estimator):
+    recording, settings, node_only = stereo_walk, {}, {}
+    if estimator == "geometric with wheels":
+        Simulation.moving("ladybug", seconds=5, wheels=1, dropped=0.05).write(recording := tmp_path / "walk")
+        node_only = {"prior_topic": "/streamrig/prior"}
+    if estimator == "gct":
+        settings = {"estimator": "gct", "model": request.getfixturevalue("tiny_file"), "allow_unscaled": True}
+        client.listen(Image, "/streamrig/depth/image")
+    client.start(len(Folder(recording).rig), base_frame="cam0", use_sim_time=True, **settings, **node_only)
     client.meet()
-    replay = client.streamrig("replay", stereo_walk, "--lockstep")
-    live = client.trajectory(60)
-    assert replay.wait(60) == main(["run", str(stereo_walk), "-o", str(tmp_path)]) == 0
+    replay = client.streamrig("replay", recording, "--lockstep")
+    client.until(lambda: replay.poll() is not None, timeout_s=240)
+    options = [f"--set={name}={value}" for name, value in settings.items()]
+    assert replay.returncode == streamrig("run", recording, "-o", tmp_path, *options) == 0
     offline = read_tum(tmp_path / "trajectory.tum")
-    assert live.stamps_ns == offline.stamps_ns
-    np.testing.assert_allclose(live.matrices, offline.matrices, rtol=0, atol=1e-8)
+    live = client.trajectory(len(offline.poses))
+    assert live.stamps_ns == offline.stamps_ns and offline.poses[-1].distance_m > 0.01
+    first = 2 * (estimator == "gct")  # Its anchors come out together, and only a file can have them afterwards.
+    np.testing.assert_allclose(live.matrices[first:], offline.matrices[first:], rtol=0, atol=1e-8)
+    if estimator == "gct":
+        client.until(lambda: len(client.got["/streamrig/depth/image"]) == len(offline.poses))
+        image = client.got["/streamrig/depth/image"][-1]
+        assert image.header.frame_id == "cam0" and np.nanmin(np.frombuffer(image.data, np.float32)) > 0
     assert not client.status.late_results
 
 
