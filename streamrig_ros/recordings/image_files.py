@@ -26,7 +26,7 @@ from streamrig_ros.sensors.prior import Prior
 from streamrig_ros.sensors.robot import Robot
 from streamrig_ros.sensors.synchroniser import Instant, Synchroniser
 
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
 
 
 class ImageFiles(Recording):
@@ -127,7 +127,7 @@ def numbered_images(folder: Path, meaning: str) -> dict[int, Path]:
     """The images in a folder, by the number that each name is, or starts with before an underscore."""
     images: dict[int, Path] = {}
     for file in folder.iterdir():
-        if file.name.startswith(".") or file.suffix.lower() not in _IMAGE_SUFFIXES:
+        if file.name.startswith(".") or file.suffix.lower() not in IMAGE_SUFFIXES:
             continue
         if not re.fullmatch(r"[0-9]{1,19}", digits := file.stem.partition("_")[0]):
             raise InputError(f"{file}: an image's name must be {meaning}. Rename or remove it.")

@@ -21,10 +21,11 @@ import numpy as np
 from streamrig_ros.arrays import Array
 from streamrig_ros.errors import InputError
 from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
-from streamrig_ros.geometry.lens import MAX_IMAGE_SIDE, Lens
+from streamrig_ros.geometry.lens import MAX_IMAGE_SIDE
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.recordings.bags.files import natural
-from streamrig_ros.recordings.image_files import _IMAGE_SUFFIXES, ImageFiles, read_image
+from streamrig_ros.recordings.image_files import IMAGE_SUFFIXES, ImageFiles, read_image
+from streamrig_ros.sensors.feed import guessed_lens
 from streamrig_ros.sensors.kalibr import Camchain
 from streamrig_ros.sensors.synchroniser import Instant
 
@@ -35,7 +36,7 @@ _MOST_UNREADABLE = 300  # frames in a row, before a video is taken to have ended
 
 def plain_images(folder: Path) -> list[Path]:
     """In the order of their names, with 2 before 10."""
-    files = (f for f in folder.iterdir() if f.suffix.lower() in _IMAGE_SUFFIXES and not f.name.startswith("."))
+    files = (f for f in folder.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith("."))
     return sorted(files, key=lambda file: (natural(file.name), file.name))
 
 
@@ -51,9 +52,7 @@ class _Single(ImageFiles):
     def _calibration(self) -> Camchain:
         self._guessed = True
         height, width = self._first_image().shape[:2]
-        focal = 0.8 * max(width, height)
-        lens = Lens(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2, guessed=True)
-        return Camchain(self.path, Rig((Camera("cam0", lens),)), ("",))
+        return Camchain(self.path, Rig((Camera("cam0", guessed_lens(width, height)),)), ("",))
 
     def _truth(self) -> Trajectory | None:
         return read_tum(file) if (file := self.path / "groundtruth.tum").exists() else None

@@ -152,6 +152,8 @@ class Worker:
                 self.missing = self.missing[0] if self.missing else time.monotonic(), str(error)
                 if not isinstance(error, MissingError) and self._inputs.camchain and not self.progress.rigs:
                     raise  # No message will mend a file.
+                if not isinstance(error, MissingError):
+                    self._listeners.complain(str(error))
                 if not isinstance(error, MissingError) or len(self._queue) >= self._capacity:
                     self._drop(str(error).rstrip("."))
                     return None

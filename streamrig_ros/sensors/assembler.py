@@ -15,7 +15,7 @@ from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage, check_camera_count
 from streamrig_ros.sensors.encodings import BitDepth
 from streamrig_ros.sensors.extrinsics import Placement, locate_cameras
-from streamrig_ros.sensors.feed import Feed
+from streamrig_ros.sensors.feed import Feed, guessed_lens
 from streamrig_ros.sensors.kalibr import Camchain
 from streamrig_ros.sensors.rigidity import RigidView
 from streamrig_ros.sensors.synchroniser import Instant
@@ -120,6 +120,13 @@ class Assembler:
                 f"{feed.name} has no calibration: nothing came on {feed.info_name}. "
                 "Publish or record it, or set camera_info_topics or calibration."
             )
+        if (
+            size
+            and not any(feed.info.k + feed.info.p)
+            and len(self.feeds) == 1
+            and self._config.chosen_estimator == "gct"
+        ):
+            return guessed_lens(*size)
         try:
             return feed.info.lens(self._rectified(feed), size or feed.info.image_size)
         except ValueError as error:
@@ -178,5 +185,7 @@ def _same(a: Rig, b: Rig) -> bool:
 
 
 def _words(lens: Lens) -> str:
+    if lens.guessed:
+        return f"{lens.width}x{lens.height}, not calibrated"
     distortion = " with distortion" if any(lens.distortion) else ""
     return f"{lens.width}x{lens.height} {lens.model}{distortion}, focal length {lens.fx:.1f} px"

@@ -72,13 +72,16 @@ class CameraInfo:
 
     @staticmethod
     def from_lens(lens: Lens, frame_id: str) -> CameraInfo:
-        """A model that REP 104 lacks goes under its own name, with its parameters at the start of D."""
+        """A model that REP 104 lacks goes under its own name, with its parameters at the start of D.
+
+        A guessed lens is no calibration, so its K and P are zero.
+        """
         if lens.model == "pinhole":
             model, count = ("plumb_bob", 5) if len(lens.distortion) <= 5 else ("rational_polynomial", 8)
             d = lens.distortion + (0.0,) * (count - len(lens.distortion))
         else:
             model, d = lens.model, lens.parameters + lens.distortion
-        K = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+        K = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]]) * (not lens.guessed)
         k, r, p = (tuple(matrix.ravel().tolist()) for matrix in (K, np.eye(3), K @ np.eye(3, 4)))
         return CameraInfo(frame_id, lens.width, lens.height, model, d, k, r, p)
 

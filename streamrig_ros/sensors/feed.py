@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from streamrig_ros.errors import InputError
+from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.sensors.camera_info import CameraInfo
 
 
@@ -23,6 +24,12 @@ class Feed:
         return InputError(
             f"{self.info_name} does not fit {self.name}: {error}. Correct it, or give a calibration file."
         )
+
+
+def guessed_lens(width: int, height: int) -> Lens:
+    """For a camera without a calibration, which only `gct` can use."""
+    focal = 0.8 * max(width, height)
+    return Lens(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2, guessed=True)
 
 
 def info_topic_of(image_topic: str) -> str:

@@ -118,6 +118,11 @@ def test_other_launch_files_with_wheels_a_moved_output_and_rviz(client, tmp_path
     assert "streamrig.rviz -f start" in client.log and "odom:=visual" in client.log
 
 
+def test_with_no_image_topics_it_reads_whole_rigs(client):
+    launch(client, "odometry", "image_topics:=[]")
+    client.told("Ready, and reading /rig")
+
+
 def test_a_misspelt_argument_is_named(client):
     launch(client, "nclt", "modle:=x")
     assert client.process.wait(60) != 0 and "Did you mean 'model'" in client.log

@@ -21,6 +21,7 @@ from streamrig_ros.evaluation.metrics import evaluate
 from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.recordings.inputs import open_recording
 from streamrig_ros.simulation import Simulation
 
 
@@ -90,8 +91,9 @@ def test_replay_in_lockstep_gives_what_run_gives(client, request, stereo_walk, t
         node_only = {"prior_topic": "/streamrig/prior"}
     if estimator == "gct":
         settings = {"estimator": "gct", "model": request.getfixturevalue("tiny_file"), "allow_unscaled": True}
+        recording = stereo_walk / "cam0"  # a plain folder, without a calibration
         client.listen(Image, "/streamrig/depth/image")
-    client.start(len(Folder(recording).rig), base_frame="cam0", use_sim_time=True, **settings, **node_only)
+    client.start(len(open_recording(recording).rig), base_frame="cam0", use_sim_time=True, **settings, **node_only)
     client.meet()
     replay = client.streamrig("replay", recording, "--lockstep")
     client.until(lambda: replay.poll() is not None, timeout_s=240)
