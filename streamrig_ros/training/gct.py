@@ -44,17 +44,22 @@ def train(values: dict[str, Any], source: Path, out: Path) -> Path:
             identity = {key: value for key, value in vars(settings).items() if key not in idle}
             fit(task, stage.schedule, out / name, team, seed=2 * settings.seed + seed, identity=identity)
         if team.leads:
-            assert settings.masked.window
-            window, frames = settings.masked.window[1], settings.masked.frames[1]
-            out.mkdir(parents=True, exist_ok=True)
-            save_gct(
-                model, Habits(settings.image[0], settings.anchors, window, frames, settings.iterations), out / FILE
-            )
             with torch.no_grad():
                 figures = [GctTask(model, settings, stage, training, walks).eval().validate() for walks in held_out]
-            with replacing(out / "validation.json") as temporary:
-                temporary.write_text(json.dumps({"format": FORMAT, "sources": figures}, indent=2) + "\n")
+            _export(model, settings, figures, out)
     return out / FILE
+
+
+def _export(model: Gct, settings: GctTraining, figures: list[dict[str, float]], out: Path) -> None:
+    assert settings.masked.window
+    window, frames = settings.masked.window[1], settings.masked.frames[1]
+    sigmas = {name: max(each[name] for each in figures) for name in ("step_sigma_units", "step_sigma_deg")}
+    out.mkdir(parents=True, exist_ok=True)
+    save_gct(
+        model, Habits(settings.image[0], settings.anchors, window, frames, settings.iterations, **sigmas), out / FILE
+    )
+    with replacing(out / "validation.json") as temporary:
+        temporary.write_text(json.dumps({"format": FORMAT, "sources": figures}, indent=2) + "\n")
 
 
 def _with_inputs(values: dict[str, Any]) -> dict[str, Any]:

@@ -55,6 +55,14 @@ class GctTask(Task):
         # The guesses are fitted to these very clips: a pose for each place in a clip, and one depth.
         guessed = _errors(true_poses.median(dim=0).values.expand_as(poses), true_poses, _best_depth(true_z), true_z)
         figures = dict(zip(("position", "rotation_deg", "depth"), ours, strict=True))
+        # A rolling camera's floor is always in one place, so a fixed depth image is a much better guess than a number.
+        pictured = _errors(poses, true_poses, true_z.nanmedian(dim=0).values, true_z)[2]
+        figures["depth_image_share"] = ours[2] / max(pictured, 1e-9)
+        starts = torch.arange(frames - 1, device=poses.device)
+        offsets, angles = relative_errors(poses, true_poses, starts, starts + 1)
+        # Most of each error lies on one axis, so that axis sets the figure.
+        figures["step_sigma_units"] = float(offsets.square().mean(dim=(0, 1)).max().sqrt())
+        figures["step_sigma_deg"] = float(angles.square().mean().sqrt().rad2deg())
         shares = (error / max(guess, 1e-9) for error, guess in zip(ours, guessed, strict=True))
         return figures | dict(zip(("position_share", "rotation_share", "depth_share"), shares, strict=True))
 

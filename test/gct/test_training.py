@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +87,8 @@ def test_a_clips_depths_poses_and_fields_of_view_describe_one_scene(tmp_path, mi
 def test_training_learns_resumes_and_gives_a_model_that_runs_and_can_be_tuned(stereo_walk, tmp_path):
     file = train(settings_of(SMALL, *QUICK), SMALL, tmp_path / "model")
     assert json.loads((tmp_path / "model/validation.json").read_text())["sources"][0]["depth_share"] < 0.9
-    assert load_gct(file, torch.device("cpu"), torch.float32)[1] == Habits(42, 2, 5, 5, 1)
+    habits = load_gct(file, torch.device("cpu"), torch.float32)[1]
+    assert astuple(habits)[:5] == (42, 2, 5, 5, 1) and habits.step_sigma_deg > Habits.step_sigma_deg
     content = file.read_bytes()
     assert train(settings_of(SMALL, *QUICK), SMALL, tmp_path / "model").read_bytes() == content
     assert streamrig("run", stereo_walk, "--estimator", "gct", "--model", file.parent, "-o", tmp_path / "out") == 0

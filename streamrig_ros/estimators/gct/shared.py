@@ -20,8 +20,8 @@ from streamrig_ros.network.gct.stream import GctStream
 Opener = Callable[[int, int], GctStream]
 """Allocates a stream for images of this height and width."""
 
-# The network gives no confidence for poses. A step is assumed to be off by this much parallax and turn, plus a share.
-_FLOOR_RAD, _RELATIVE_SIGMA = np.radians(0.2), 0.05
+# The network gives no confidence for poses. A step is taken to be off by the model's usual error, plus this share.
+_RELATIVE_SIGMA = 0.05
 
 
 class GctEstimator(ABC):
@@ -88,7 +88,8 @@ class GctEstimator(ABC):
         self._last = stamp_ns, sighting
         self._fresh.append(self._last)
         step = scaled(start.T_world_cam.inverse() @ sighting.T_world_cam, metres)
-        floor = _FLOOR_RAD * np.array([metres * sighting.usual_z, 1])
+        unit, habits = metres * sighting.usual_z, self._habits  # A segment's unit is about the depth of its scene.
+        floor = np.array([unit * habits.step_sigma_units, np.radians(habits.step_sigma_deg)])
         sigma = floor + _RELATIVE_SIGMA * np.array([step.distance_m, np.radians(step.angle_deg)])
         return start_ns, step, np.diag(np.repeat(sigma, 3) ** 2)
 

@@ -97,6 +97,6 @@ def _habits(path: Path) -> Habits:
         raise InputError(f"{path}: has format {found}, and this release reads {FORMAT}. Upgrade.")
     Habits(**stated)  # refuses an unknown name
     for name, value in stated.items():
-        if type(value) not in (int, type(getattr(Habits, name))) or not 1 <= value <= 10_000:
+        if type(value) not in (int, type(getattr(Habits, name))) or not 0 < value <= 10_000:
             raise ValueError(f"its {name} is {value!r}")
     return Habits(**stated)

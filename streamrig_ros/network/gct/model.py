@@ -40,6 +40,9 @@ class Habits:
     """The longest clip."""
     iterations: int = 4
     min_confidence: float = 1.5
+    step_sigma_units: float = 0.0035
+    step_sigma_deg: float = 0.2
+    """The error from one frame to the next, along and about each axis. It is only assumed for the released model."""
 
 
 class Gct(nn.Module):
