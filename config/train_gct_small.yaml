@@ -1,4 +1,4 @@
-# A GCT of 2.3 M parameters, which one CPU core trains on simulated rooms. See docs/gct.md.
+# A GCT of 2.8 M parameters, which one CPU core trains on simulated rooms. See docs/gct.md.
 network: gct
 sizes: {width: 128, encoder_depth: 1, depth: 3, trunk_depth: 1, dpt_channels: [16, 16, 32, 32], dpt_width: 16, dpt_hidden: 8}
 image: [84, 56]

@@ -90,12 +90,23 @@ def test_training_learns_resumes_and_gives_a_model_that_runs_and_can_be_tuned(st
     habits = load_gct(file, torch.device("cpu"), torch.float32)[1]
     assert astuple(habits)[:5] == (42, 2, 5, 5, 1) and habits.step_sigma_deg > Habits.step_sigma_deg
     content = file.read_bytes()
-    assert train(settings_of(SMALL, *QUICK), SMALL, tmp_path / "model").read_bytes() == content
+    options = [word for assignment in QUICK for word in ("--set", assignment)]
+    assert streamrig("train", SMALL, "-o", file.parent, *options) == 0 and file.read_bytes() == content
     assert streamrig("run", stereo_walk, "--estimator", "gct", "--model", file.parent, "-o", tmp_path / "out") == 0
 
     further = *QUICK, f"start={file}", "masked.schedule.steps=1", "precision=float32"
     tuned = [train(settings_of(SMALL, *further, f"recompute={on}"), SMALL, tmp_path / str(on)) for on in (True, False)]
     assert tuned[0].read_bytes() == tuned[1].read_bytes() != content
+
+
+def test_recordings_on_the_command_line_are_learnt_from_and_the_last_is_held_out(tmp_path):
+    walks = [tmp_path / name for name in ("first", "last")]
+    for seed, (walk, height) in enumerate(zip(walks, (40, 60), strict=True)):
+        rig = Rig((Camera("cam0", Lens(60, height, 40.0, 40.0, 29.5, height / 2 - 0.5)),))
+        Simulation(rig, seconds=3, rate_hz=2, seed=seed).write(walk, depth=True)
+    options = [word for assignment in (*QUICK, "masked.schedule.steps=1") for word in ("--set", assignment)]
+    assert streamrig("train", SMALL, walks[0], "-o", tmp_path / "out", *options) == 2
+    assert streamrig("train", SMALL, *walks, "-o", tmp_path / "out", *options) == 0
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from streamrig_ros.network.dinov2 import Dinov2WithRegisters
 from streamrig_ros.network.gct.rope import Rope, paired, turned
+from streamrig_ros.network.kernels import attention
 from streamrig_ros.network.layers import Attend, Block, parameter
 
 HEAD = 64
@@ -51,7 +51,7 @@ class Aggregator(nn.Module):
 
 
 def _within(turns: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    return _across(turns, F.scaled_dot_product_attention, paired(q), paired(k), v)
+    return _across(turns, attention, paired(q), paired(k), v)
 
 
 def _across(turns: Tensor, attend: Attend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:

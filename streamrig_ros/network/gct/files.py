@@ -60,7 +60,7 @@ def load_gct(path: Path, device: torch.device, dtype: torch.dtype) -> tuple[Gct,
     with torch.device("meta"):
         model = Gct(sizes)
     model.set_precision(dtype)
-    fill(model, tensors, _NAMES, _UNUSED, device, f"{path}: not a GCT")
+    fill(model, tensors, _NAMES, _UNUSED, device, f"{path}: not a GCT", path)
     return model, habits
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.network.device import replayed
+from streamrig_ros.network.device import compile_blocks, replayed
 from streamrig_ros.network.dinov2 import PATCH
 from streamrig_ros.network.gct.aggregator import HEAD
 from streamrig_ros.network.gct.camera_head import HEADS
@@ -34,7 +34,7 @@ class Output:
 
 
 class GctStream:
-    """For RGB uint8 images of one size. On a GPU, the encoder and the depth head are replayed as CUDA graphs.
+    """For RGB uint8 images of one size. On a GPU, the encoder is compiled, and it and the depth head are graphs.
 
     The layers between them run eagerly: with a length that grows, attention needs no mask, and so can be Flash's.
     """
@@ -58,6 +58,7 @@ class GctStream:
         ]
         self._image = image = torch.zeros(1, height, width, 3, dtype=torch.uint8, device=device)
         self._taps = taps = torch.zeros(4, 1, CONTEXT + rows * columns, 2 * sizes.width, device=device)
+        compile_blocks(model.aggregator.patch_embed, lambda: model.aggregator.encode(image.random_(256)))
         self._encode = replayed(partial(model.aggregator.encode, image), device, partial(_scramble, image))
         self._depth = replayed(partial(model.depth_head, list(taps), rows, columns), device, partial(_scramble, taps))
 
