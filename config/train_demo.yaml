@@ -21,30 +21,30 @@ start: matching
 every_camera: false
 
 relocalisation:
-  steps: 10000
-  batch: 8
-  rate: 2.0e-3
-  muon_rate: 6.0e-3
+  steps: 6400
+  batch: 12
+  rate: 1.5e-3
+  muon_rate: 4.0e-3
   warmup_steps: 20
-  final_rate: 0.1
+  final_rate: 0.4
   rotation_weight: 15
-  flow_weight: 3
+  flow_weight: 1.5
   overlap: [0.7, 0.62]
   revisits: 0.25
   extrinsic_noise_deg: 0
   extrinsic_noise_m: 0
-  validations: 2
+  validations: 1
 odometry:
-  steps: 3000
+  steps: 5000
   batch: 6
-  rigs: [2, 3]
-  hops: [1, 2]
+  rigs: [2, 4]
+  hops: [1, 1]
   backwards: 0.2
-  rate: 5.0e-4
-  muon_rate: 1.5e-3
+  rate: 7.0e-4
+  muon_rate: 2.0e-3
   warmup_steps: 20
   final_rate: 0
   rotation_weight: 25
-  flow_weight: 1
-  validations: 1
+  flow_weight: 0.5
+  validations: 0
 rig_stride: 1

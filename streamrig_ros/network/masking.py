@@ -15,7 +15,7 @@ from streamrig_ros.network.layers import Attend
 from streamrig_ros.network.sizes import Sizes
 
 # Query rigs that attend together. Fewer waste less of the mask, and more copy the keys less often.
-_CHUNK_STEPS = 4
+_CHUNK_STEPS, _CHUNK_TOKENS = 4, 320
 
 
 def bridge_mask(steps: int, cameras: int, sizes: Sizes, device: torch.device) -> Tensor:
@@ -43,10 +43,11 @@ def sparse_attention(steps: int, cameras: int, sizes: Sizes, device: torch.devic
     if steps == 1:
         return F.scaled_dot_product_attention
     chunks, whole = [], bridge_mask(steps, cameras, sizes, device).unflatten(0, (steps, 2, -1))
-    for rows in whole[:, 1, :asking].split(_CHUNK_STEPS):
+    together = max(1, min(_CHUNK_STEPS, _CHUNK_TOKENS // (asking or whole.shape[2])))
+    for rows in whole[:, 1, :asking].split(together):
         mask = rows.flatten(0, 1)
         seen = mask.any(0).nonzero()[:, 0]
-        chunks.append((seen, mask[:, seen]))
+        chunks.append((seen, None if mask[:, seen].all() else mask[:, seen]))
 
     def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         snapshots, queries = q.unflatten(2, (steps, 2, -1)).unbind(3)
@@ -56,7 +57,7 @@ def sparse_attention(steps: int, cameras: int, sizes: Sizes, device: torch.devic
         # Keys are gathered token by token, so that each is one run of memory.
         k, v = k.transpose(1, 2).contiguous(), v.transpose(1, 2).contiguous()
         mixed = []
-        for chunk, (seen, mask) in zip(queries.split(_CHUNK_STEPS, dim=2), chunks, strict=True):
+        for chunk, (seen, mask) in zip(queries.split(together, dim=2), chunks, strict=True):
             keys, values = (x.index_select(1, seen).transpose(1, 2) for x in (k, v))
             mixed.append(F.scaled_dot_product_attention(chunk.flatten(2, 3), keys, values, attn_mask=mask))
         return torch.stack([snapshots, torch.cat(mixed, dim=2).view(snapshots.shape)], dim=3).flatten(2, 4)

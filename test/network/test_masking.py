@@ -16,8 +16,10 @@ def block(steps, recent_rigs):
 
 
 @pytest.mark.parametrize("recent_rigs", [0, 2, 8])
-@pytest.mark.parametrize("steps", [1, 2, 4, 5, 14])
-def test_the_fast_pass_and_its_gradient_equal_dense_masked_attention(steps, recent_rigs):
+@pytest.mark.parametrize("steps", [1, 2, 4, 5, 6, 14])
+def test_the_fast_pass_and_its_gradient_equal_dense_masked_attention(steps, recent_rigs, monkeypatch):
+    if steps == 6:  # As for rigs of many tokens, which attend one by one.
+        monkeypatch.setattr("streamrig_ros.network.masking._CHUNK_TOKENS", 1)
     bridge, latents = block(steps, recent_rigs)
     latents.requires_grad_()
     dense = bridge(latents[:, 0], latents[:, 1:], [dense_attention(steps, 3, bridge.sizes, CPU)] * 2)

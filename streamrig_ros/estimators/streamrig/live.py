@@ -60,7 +60,8 @@ class LiveProtocol(NetworkEstimator):
         self._speed_m_s = motion.T_start_end.distance_m / motion.seconds
         if not still and self._due(motion, T_anchor_view):
             # Predictions saturate near the longest distance seen in training, so stop a hop short of it.
-            self._admit(early=T_anchor_view.distance_m + self.model.hop_m[1] > 0.75 * self.model.reach_m)
+            reach_m = self.model.reach_m * (1 if self.model.measured else 0.75)  # A released model's is an estimate.
+            self._admit(early=T_anchor_view.distance_m + self.model.hop_m[1] > reach_m)
             self._admitted = now_ns, self._T_anchor_view
         return [_spread(motion, crept_s)]
 
