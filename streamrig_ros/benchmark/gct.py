@@ -10,6 +10,8 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -53,15 +55,18 @@ def speed(sizes: Sizes, habits: Habits, height: int, device: torch.device) -> It
 
 
 def flatness(sizes: Sizes, habits: Habits, height: int, frames: int) -> Iterator[Figure]:
-    """On the CPU. The last fifth of the stream is set against the second, since the first fills the caches."""
-    steps, name = np.ones((frames, 3)), f"small, {frames} frames"
-    for index, step in enumerate(_steps(sizes, habits, height, frames, torch.device("cpu"), time.process_time)):
-        steps[index] = *step, _resident_bytes()
-    _, early, _, _, late = np.array_split(steps * (1e3, 1, 2.0**-20), 5)
-    yield Figure(name, "segments", 1 + int((np.diff(steps[:, 1]) < 0).sum()), least=2)
-    for quantity, column, most in (("CPU ms a frame", 0, 1.1), ("memory, MiB", 2, 1.01)):
-        last, second = (float(part[:, column].mean()) for part in (late, early))
-        yield Figure(name, quantity, last, most=most, against="earlier", baseline=second)
+    """On the CPU. A machine's speed wanders, so the stream's last two segments take turns with a new one's first."""
+    stream = partial(_steps, sizes, habits, height, frames, torch.device("cpu"), time.process_time)
+    old, last, name = stream(), 2 * (habits.frames - habits.anchors), f"small, {frames} frames"
+    steps = np.ones((frames - last, 3))
+    for index, step in enumerate(islice(old, len(steps))):
+        steps[index] = *step, _resident_bytes() / 2**20
+    yield Figure(name, "segments", 3 + int((np.diff(steps[:, 1]) < 0).sum()))
+    _, early, *_, late = (float(part.mean()) for part in np.array_split(steps[:, 2], 5))  # The first fills the caches.
+    yield Figure(name, "memory, MiB", late, most=1.01, against="earlier", baseline=early)
+    pairs = zip(old, islice(stream(), habits.anchors, None), strict=False)
+    old_ms, new_ms = 1e3 * np.mean([(a[0], b[0]) for a, b in pairs], axis=0)
+    yield Figure(name, "CPU ms a frame", float(old_ms), most=1.1, against="a new stream", baseline=float(new_ms))
 
 
 def _steps(

@@ -133,4 +133,5 @@ def test_the_shipped_settings_are_valid():
 def test_the_benchmark_fills_the_window_and_crosses_segments():
     habits = Habits(42, 2, 3, 10, 1)
     assert all(figure.value > 0 for figure in benchmark.speed(benchmark.SMALL, habits, 28, torch.device("cpu")))
-    assert next(benchmark.flatness(benchmark.SMALL, habits, 28, 40)).value >= 4
+    segments, memory, time = benchmark.flatness(benchmark.SMALL, habits, 28, 48)
+    assert segments.value >= 5 and memory.ratio > 0 and time.ratio > 0
