@@ -67,9 +67,10 @@ class Display:
         scene = self._odometry.estimator.scene() if wanted != {"cameras"} else Scene()
         pictures = self._pictures if wanted - _DEPTH else None
         if pictures and "cameras" in wanted:
-            yield "cameras", pictures.frusta(frame.rig, [self._frame(frame, i) for i in range(len(frame.rig))])
+            yield "cameras", pictures.frusta(frame.rig, self._own_frames(frame))
         if pictures and "tracks" in wanted:
-            yield "tracks", pictures.track_image(messages.header(frame.stamp_ns, self._frame(frame, 0)), frame, scene)
+            header = messages.header(frame.stamp_ns, self._config.base_frame)
+            yield "tracks", pictures.track_image(header, frame, scene)
         if not (self._odometry.settled and (scene.metres_per_unit or self._config.allow_unscaled)):
             return
         state = self._odometry.settled[-1]
@@ -80,23 +81,31 @@ class Display:
         if pictures and "cloud" in wanted and scene.depths:
             yield "cloud", pictures.cloud(in_odom, *unproject(scene.depths, T_odom_cam0))
         for depth in scene.depths if wanted & _DEPTH else ():
-            header = messages.header(depth.stamp_ns, self._frame(frame, depth.camera))
+            header = messages.header(depth.stamp_ns, self._image_frame(frame, depth.camera))
             yield "depth/camera_info", messages.camera_info(header, depth.lens)
             yield "depth/image", messages.depth_image(header, depth.z)
 
-    def _frame(self, frame: RigFrame, camera: int) -> str:
-        """One in TF with the image's own axes. It may have to be added: a file may place the cameras."""
-        parent, T_parent_cam0 = self._inputs.anchor(frame)
-        poses = [T_parent_cam0 @ each.T_cam0_cam for each in frame.rig.cameras]
-        if poses[camera].near(Pose(), 1e-6, 1e-4):
-            return parent
-        names = [f"{self._node.get_fully_qualified_name()[1:]}/cam{index}" for index in range(len(poses))]
+    def _image_frame(self, frame: RigFrame, camera: int) -> str:
+        """The driver's, if that has the image's axes. Rectifying turns them, and a file may place the cameras."""
+        name, T_named_cam0 = self._inputs.anchor(frame)
+        same = (T_named_cam0 @ frame.rig.cameras[camera].T_cam0_cam).near(Pose(), 1e-6, 1e-4)
+        return name if same else self._own_frames(frame)[camera]
+
+    def _own_frames(self, frame: RigFrame) -> list[str]:
+        """They hang on the base if they can, since TF does not have the links of a URDF that only we read."""
+        names = [f"{self._node.get_fully_qualified_name()[1:]}/cam{index}" for index in range(len(frame.rig))]
         if self._pictures and not (self._framed and self._framed[0] is frame.rig):
             if self._framed:
                 self._node.destroy_publisher(self._framed[1])
-            transforms = [messages.transform(frame.stamp_ns, parent, *link) for link in zip(names, poses, strict=True)]
+            parent, T_parent_cam0 = self._inputs.anchor(frame)
+            if self._inputs.fixed_to_base(parent):
+                parent, T_parent_cam0 = self._config.base_frame, frame.T_base_cam0
+            transforms = [
+                messages.transform(frame.stamp_ns, parent, name, T_parent_cam0 @ camera.T_cam0_cam)
+                for name, camera in zip(names, frame.rig.cameras, strict=True)
+            ]
             self._framed = frame.rig, self._pictures.broadcast_static(self._node, transforms)
-        return names[camera]
+        return names
 
     @cached_property
     def _pictures(self) -> ModuleType | None:

@@ -100,8 +100,12 @@ class Inputs:
             link = self._robot.tree.link(self._config.base_frame)
         return link.parent if link else ""
 
+    def fixed_to_base(self, name: str) -> bool:
+        with self._lock:
+            return self._robot.tree.rigid(self._config.base_frame, name)
+
     def anchor(self, frame: RigFrame) -> tuple[str, Pose]:
-        """A frame in TF that moves with the rig, and cam0's pose in it."""
+        """The first camera's frame that is joined to the base, and cam0's pose in it."""
         with self._lock:
             names = map(self._assembler.frame_id, range(len(frame.rig)))
             name = next(name for name in names if self._robot.tree.connected(self._config.base_frame, name))

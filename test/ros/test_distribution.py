@@ -68,7 +68,7 @@ def test_what_rviz_shows_lies_where_the_world_does(client, frames, stereo_walk):
     T_odom_cam0 = client.trajectory(30).poses[-1] @ MOUNT
     assert_same_pose(pose_of(right.translation, right.rotation), T_odom_cam0 @ STEREO.cameras[1].T_cam0_cam, 1e-6)
     assert [m.header.frame_id for m in client.got["/streamrig/cameras"][-1].markers] == [
-        "optical0",
+        "streamrig/cam0",
         "streamrig/cam1",
     ]
 

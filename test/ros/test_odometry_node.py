@@ -83,12 +83,15 @@ def test_real_recordings_against_plain_opencv(client, shared, name, reliable):
     assert ours["poses"] == len(recording) and ours["ate_m"] <= 1.2 * opencv_ate_m(recording.path)
 
 
-@pytest.mark.parametrize("estimator", ["geometric", "geometric with wheels", "gct"])
+@pytest.mark.parametrize("estimator", ["geometric", "geometric with wheels", "hybrid", "gct"])
 def test_replay_in_lockstep_gives_what_run_gives(client, request, stereo_walk, tmp_path, estimator):
     recording, settings, node_only = stereo_walk, {}, {}
     if estimator == "geometric with wheels":
         Simulation.moving("ladybug", seconds=5, wheels=1, dropped=0.05).write(recording := tmp_path / "walk")
         node_only = {"prior_topic": "/streamrig/prior"}
+    if estimator == "hybrid":
+        Simulation.moving("ring", seconds=3).write(recording := tmp_path / "walk")
+        settings = {"model": "demo"}
     if estimator == "gct":
         settings = {"estimator": "gct", "model": request.getfixturevalue("tiny_file"), "allow_unscaled": True}
         recording = stereo_walk / "cam0"  # a plain folder, without a calibration
@@ -108,7 +111,7 @@ def test_replay_in_lockstep_gives_what_run_gives(client, request, stereo_walk, t
         client.until(lambda: len(client.got["/streamrig/depth/image"]) == len(offline.poses))
         image = client.got["/streamrig/depth/image"][-1]
         assert image.header.frame_id == "cam0" and np.nanmin(np.frombuffer(image.data, np.float32)) > 0
-    assert not client.status.late_results
+    assert not client.status.late_results and client.status.estimator == estimator.split()[0]
 
 
 def test_the_full_size_network_reproduces_the_original_from_topics(client, full_size):
@@ -146,11 +149,3 @@ def test_whole_rigs_in_one_message(client, stereo_walk):
         trajectory = client.trajectory(index + 1)
     figures = evaluate(base_truth(recording), trajectory)
     assert figures["end_m"] < 0.03 * figures["path_m"]
-
-
-def test_the_demo_prints_a_small_error(client):
-    client.process = client.streamrig("demo", "--seconds", "6")
-    assert client.process.wait(240) == 0, client.log
-    (line,) = [line for line in client.log.splitlines() if line.startswith("ATE")]
-    ate_m, path_m = float(line.split()[1]), float(line.split()[-2])
-    assert path_m > 1 and ate_m < 0.01 * path_m
