@@ -13,7 +13,17 @@ from support import assert_same_pose, mounted, streamrig
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make setup`")
 
 from nav_msgs.msg import Path
-from ros.samples import MOUNT, URDF, assert_positive_definite, image_message, info_message, pose_of, stamped, twist_of
+from ros.samples import (
+    MOUNT,
+    URDF,
+    assert_positive_definite,
+    image_message,
+    info_message,
+    pose_of,
+    stamp_ns,
+    stamped,
+    twist_of,
+)
 from sensor_msgs.msg import CompressedImage, Image
 from streamrig_ros.msg import Rig
 
@@ -103,10 +113,13 @@ def test_replay_in_lockstep_gives_what_run_gives(client, request, stereo_walk, t
     options = [f"--set={name}={value}" for name, value in settings.items()]
     assert replay.returncode == streamrig("run", recording, "-o", tmp_path, *options) == 0
     offline = read_tum(tmp_path / "trajectory.tum")
-    live = client.trajectory(len(offline.poses))
-    assert live.stamps_ns == offline.stamps_ns and offline.poses[-1].distance_m > 0.01
+    client.until(lambda: stamp_ns(client.got["/odom"][-1]) == offline.stamps_ns[-1])
+    live = client.trajectory(1)
+    withheld = len(offline.poses) - len(live.poses)  # until the network has given a scale
+    assert withheld <= 3 * (estimator == "hybrid") and offline.poses[-1].distance_m > 0.01
+    expected = offline.matrices[[offline.stamps_ns.index(stamp) for stamp in live.stamps_ns]]
     first = 2 * (estimator == "gct")  # Its anchors come out together, and only a file can have them afterwards.
-    np.testing.assert_allclose(live.matrices[first:], offline.matrices[first:], rtol=0, atol=1e-8)
+    np.testing.assert_allclose(live.matrices[first:], expected[first:], rtol=0, atol=1e-8)
     if estimator == "gct":
         client.until(lambda: len(client.got["/streamrig/depth/image"]) == len(offline.poses))
         image = client.got["/streamrig/depth/image"][-1]
