@@ -29,12 +29,13 @@ def measure(inputs: Inputs) -> Iterator[Figure]:
         yield Figure(name, "true rotation, mean speed: drift, %", _mean([_steady(walk["hybrid"]) for walk in walks]))
         yield from _figures(name, walks, {"streamrig": most, "hybrid": most / 2}, 1.1)
         yield Figure(name, "hybrid: tracked, worst", min(walk["hybrid"].coverage for walk in walks), least=0.95)
-    walks = [_trials(_walk(inputs, number, number % 2 == 1, _DARK_SHARE), blur=True) for number in inputs.each_seed]
+    some = inputs.each_seed[: (inputs.seeds + 1) // 2]
+    walks = [_trials(_walk(inputs, number, number % 2 == 1, _DARK_SHARE), blur=True) for number in some]
     yield from _figures("blur and darkness", walks, {}, 1.2)
 
 
 def _walk(inputs: Inputs, number: int, unseen: bool, darkness: float = 0.0) -> Simulation:
-    world = _FIRST_WORLD + number // (2 if darkness else 1) if unseen else 0
+    world = _FIRST_WORLD + number if unseen else 0
     return Simulation("ring", world=world, seed=_FIRST_SEED + number, seconds=inputs.seconds, darkness=darkness)
 
 

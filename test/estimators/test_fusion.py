@@ -160,7 +160,7 @@ def test_when_both_are_blind_the_state_says_so():
 
 def test_the_network_sees_a_rig_each_spacing_and_every_rig_that_geometry_fails():
     net = network()
-    drive(hybrid(Teller(blind=range(10, 14), recovers=True), net), ticks=22)
+    drive(hybrid(Teller(blind=range(10, 14), recovers=True), net), ticks=23)
     assert net.ticks == [0, 4, 8, 10, 11, 12, 13, 17, 21]
 
 

@@ -15,7 +15,8 @@ from streamrig_ros.geometry.pose import Pose
 _ORDINARY, _GROSS = 9.0, 40.0
 # A slip lasts at most this long. Wheels that claim several times what an established scale does may be stuck in mud,
 # which can last many times longer.
-_MOST_CREDIT_S, _ESTABLISHED_S, _STUCK_RATIO, _STUCK_PATIENCE = 5.0, 1.0, 3.0, 10.0
+_MOST_CREDIT_S, _ESTABLISHED_S, _STUCK_RATIO, _STUCK_PATIENCE = 5.0, 3.0, 3.0, 10.0
+_CREDIT_RATE = 3.0
 # To weigh a surprising turn against a surprising shift: a radian counts as this many metres.
 _METRES = np.array([1.0] * 3 + [2.0] * 3)
 # The prior overrules vision only if it is this many times nearer to the motion so far.
@@ -47,7 +48,7 @@ class Referee:
         if travels(vision) and self.can_judge(vision, prior):
             if surprise < _GROSS:
                 # The span that sets a scale bears nothing out.
-                self._credit_s = min(self._credit_s + vision.seconds * scale.known, _MOST_CREDIT_S)
+                self._credit_s = min(self._credit_s + _CREDIT_RATE * vision.seconds * scale.known, _MOST_CREDIT_S)
                 scale.learn(vision, prior, doubt)
             elif travels(prior) and not scale.self_reliant:
                 self._dispute(vision, prior)
@@ -67,7 +68,7 @@ class Referee:
         return told.net
 
     def _dispute(self, vision: Motion, prior: Motion) -> None:
-        """A scale is given up once it has been disputed for as long as it was borne out."""
+        """A scale is given up once it has been disputed for several times as long as it was borne out."""
         far_more = prior.net.distance_m > _STUCK_RATIO * self._scale.metres_per_unit * vision.net.distance_m
         stuck = self._slips and far_more and self._credit_s > _ESTABLISHED_S
         self._credit_s -= vision.seconds / (_STUCK_PATIENCE if stuck else 1)

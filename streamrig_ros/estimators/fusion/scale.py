@@ -11,8 +11,9 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.estimators.base import Motion
 from streamrig_ros.estimators.fusion.spans import difference, stretched, travels
 
-# Times count only while the rig moves. A map's unit wanders by this much in a second.
-_WANDER = 0.004
+# Times count only while the rig moves. A map's unit wanders by this much in a second, and at first, while its ranges
+# settle, by more.
+_WANDER, _YOUNG_WANDER, _YOUTH_S = 0.004, 0.03, 1.5
 # The prior's bias is forgotten over this time, and the error of vision's own scale over this one.
 _BIAS_S, _OWN_ERROR_S = 100.0, 20.0
 # With a larger sigma a scale is not used, and is too far off to linearise about.
@@ -25,11 +26,13 @@ class Scale:
     def __init__(self) -> None:
         self._mean, self._covariance = np.zeros(2), np.diag([1.0, 0.0])
         self._own: tuple[float, float] | None = None  # vision's own logarithm of the scale, and its variance
+        self._age_s = 0.0
         self._bias_variance = 0.0  # before anything is learnt of it
 
     def forget(self) -> None:
         """Vision has a new unit. The prior's bias stays."""
         self._covariance, self._own = np.diag([1.0, self._covariance[1, 1]]), None
+        self._age_s = 0.0
 
     @property
     def known(self) -> bool:
@@ -49,7 +52,9 @@ class Scale:
         if not motion.T_start_end.distance_m:
             return
         fading = math.exp(-motion.seconds / _BIAS_S)
-        noise = _WANDER**2 * motion.seconds, (1 - fading**2) * self._bias_variance
+        wander = _WANDER + _YOUNG_WANDER * math.exp(-self._age_s / _YOUTH_S)
+        self._age_s += motion.seconds
+        noise = wander**2 * motion.seconds, (1 - fading**2) * self._bias_variance
         self._mean = self._mean * (1, fading)
         self._covariance = self._covariance * np.outer((1, fading), (1, fading)) + np.diag(noise)
         self._own = (math.log(motion.metres_per_unit), max(motion.scale_sigma, 1e-4) ** 2) if motion.scaled else None
