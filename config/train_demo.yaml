@@ -35,7 +35,7 @@ relocalisation:
   extrinsic_noise_m: 0
   validations: 1
 odometry:
-  steps: 5000
+  steps: 5200
   batch: 6
   rigs: [2, 4]
   hops: [1, 1]

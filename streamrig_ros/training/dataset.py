@@ -50,9 +50,8 @@ class Run:
 def load_runs(sources: list[Source], encoder: Encoder, recipe: Recipe, cache: Path, team: Team) -> list[Run]:
     """The team shares out what is not cached yet. Labels come first, because they fail sooner than features."""
     folders = [encoder.folder(source, cache) for source in sources]
-    ours = dict(zip(folders, sources, strict=True))
-    ours = dict(list(ours.items())[team.rank :: team.size])
-    labels = {folder: source.labels(cache) for folder, source in ours.items()}
+    ours = dict(list(dict(zip(folders, sources, strict=True)).items())[team.rank :: team.size])
+    labels = {source: source.labels(cache) for source in ours.values()}
     missing = {folder: source for folder, source in ours.items() if not (folder / "index.safetensors").exists()}
     hidden = None if team.leads and missing else True
     with tqdm(None, "features", sum(map(len, missing.values())), unit="rig", disable=hidden) as bar:
@@ -61,7 +60,7 @@ def load_runs(sources: list[Source], encoder: Encoder, recipe: Recipe, cache: Pa
     team.wait()
     runs = []
     for source, folder in zip(sources, folders, strict=True):
-        walk, label = Cached(folder), labels.pop(folder, None) or source.labels(cache)
+        walk, label = Cached(folder), labels.pop(source, None) or source.labels(cache)
         found = (label(stamp_ns) for stamp_ns in walk.rigs["stamps_ns"].tolist())
         poses = np.array([np.full((4, 4), np.nan) if pose is None else pose for pose in found])
         runs += _cut(

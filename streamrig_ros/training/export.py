@@ -53,13 +53,13 @@ def export(
 
 def _with_ranges(model: Model, runs: list[Run], recipe: Recipe) -> Model:
     """What the live protocol must keep to: the times, distances and contrast that training saw."""
-    stage = replace(recipe.odometry, batch=2000, rigs=(rigs := max(recipe.swept_rigs), rigs))
-    if not stage.steps or rigs > recipe.odometry.rigs[1]:
-        stage = replace(stage, rigs=(rigs := recipe.odometry.rigs[1] if stage.steps else 2, rigs))
+    rigs = recipe.odometry.rigs[1] if recipe.odometry.steps else 2
+    stage = replace(recipe.odometry, batch=2000, rigs=(rigs, rigs))
     windows = Windows(runs, stage).draw(np.random.default_rng(0), 1.0)
     places = np.array([[run.poses[index, :3, 3] for run, index in window] for window in windows])
     shortest_m, longest_m = np.quantile(np.linalg.norm(np.diff(places, axis=1), axis=-1), (0.2, 0.99))
     period_s = float(np.median(np.concatenate([np.diff(run.column("stamps_ns")) for run in runs]))) / 1e9
+    dimmest = float(np.quantile(np.concatenate([run.column("contrast") for run in runs]), 0.005))
     return replace(
         model,
         rig_stride=recipe.rig_stride,
@@ -67,9 +67,7 @@ def _with_ranges(model: Model, runs: list[Run], recipe: Recipe) -> Model:
         max_gap_s=round(max(stage.hops[1], 2 * recipe.rig_stride) * period_s, 4),
         hop_m=(round(max(float(shortest_m), 0.01), 3), round(max(float(longest_m), 0.02), 3)),
         reach_m=round(max(float(np.linalg.norm(places - places[:, :1], axis=-1).max()), 0.02), 3),
-        min_contrast=round(
-            0.7 * min(float(np.quantile(np.concatenate([r.column("contrast") for r in runs]), 0.005)), 10), 2
-        ),
+        min_contrast=round(0.7 * min(dimmest, 10), 2),
     )
 
 

@@ -96,7 +96,14 @@ class RecordedWalk:
 
     def frames(self, wanted: Callable[[int], bool]) -> Iterator[RigFrame]:
         instants = enumerate(itertools.islice(self._recording.instants(), 0, None, self._walks.every))
-        return filter(None, (self._recording.frame(instant) for index, instant in instants if wanted(index)))
+        rig = self.rig
+        for frame in filter(None, (self._recording.frame(instant) for index, instant in instants if wanted(index))):
+            if frame.rig is not rig and camchain_text(rig := frame.rig) != camchain_text(self.rig):
+                raise InputError(
+                    f"{self.name}: its calibration changes at {frame.stamp_ns / 1e9:.3f} s, and a model knows one. "
+                    "Give the right one as `calibration` in the walk's settings, or cut the recording there."
+                )
+            yield frame
 
     def nearness(self, rig: Rig, grid: int) -> None:
         return None

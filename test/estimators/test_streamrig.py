@@ -180,7 +180,7 @@ def test_a_gentle_stop_without_noise_and_a_blank_wall_are_no_faults():
     def wall(camera, image):
         return rng.normal(200, 2, image.shape).astype(np.uint8) if camera == 1 else image
 
-    states = [bench.see(i / 10, min(i, 10) * 0.02) for i in range(25)]
+    states = [bench.see(i / 10, min(i, 10) * 0.015) for i in range(25)]
     states += [bench.see(2.5 + i / 10, 0.3 + i / 10, wall) for i in range(5)]
     assert all(state.health is Health.TRACKING for state in states)
 

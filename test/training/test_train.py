@@ -5,6 +5,7 @@ import logging
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.estimators.streamrig import create_streamrig
 from streamrig_ros.evaluation.trajectory import read_tum
+from streamrig_ros.geometry.rig import Rig
 from streamrig_ros.network.hub import find_backend
 from streamrig_ros.recordings.inputs import open_recording
 from streamrig_ros.training import loop
@@ -208,3 +210,11 @@ def test_an_overflow_of_float16_is_named(trained):
     stream = estimator(trained, precision="float16")._stream
     with pytest.raises(InputError, match=r"overflowed float16.*precision=float32"):
         stream.step_from(torch.full_like(stream._latents, torch.inf))
+
+
+def test_a_calibration_that_changes_within_a_recording_is_refused(stereo_walk, tmp_path, monkeypatch):
+    walk = RecordedWalk(Walks(str(stereo_walk)), tmp_path)
+    swapped, read = Rig.of(walk.rig.cameras[::-1]), walk._recording.frame
+    monkeypatch.setattr(walk._recording, "frame", lambda instant: replace(read(instant), rig=swapped))
+    with pytest.raises(InputError, match="its calibration changes at"):
+        next(walk.frames(lambda index: index > 3))

@@ -11,19 +11,20 @@ from streamrig_ros.estimators.streamrig.stillness import Glimpse
 from streamrig_ros.geometry.rig import RigFrame
 
 # Images that repeat exactly are a stop, as in a simulator without noise, only if the rig could brake that hard.
-_BRAKING_M_S2, _CRAWL_M_S = 3.0, 0.3
+_BRAKING_M_S2, _CRAWL_M_S = 2.0, 0.1
 
 
 class Watch:
     def __init__(self, min_contrast: float) -> None:
         self._min_contrast = min_contrast
         self._last: tuple[int, Glimpse] | None = None
+        self._before_last: Glimpse | None = None
         self._frozen = np.zeros(0, bool)
 
     def fault(self, frame: RigFrame, glimpse: Glimpse, speed_m_s: float) -> str:
         """What is wrong with this complete rig, if anything. `speed_m_s` is the last that was measured."""
         self._frozen = self._repeating(frame.stamp_ns, glimpse, speed_m_s)
-        self._last = frame.stamp_ns, glimpse
+        self._before_last, self._last = self._last[1] if self._last else None, (frame.stamp_ns, glimpse)
         if glimpse.contrast < self._min_contrast:
             return "the images are blank, or darker than any that the network has learnt from"
         for cameras, cause in ((glimpse.blind, "is covered or saturated"), (self._frozen, "repeats one image")):
@@ -38,7 +39,9 @@ class Watch:
         then_ns, before = self._last
         same = (before.grey == glimpse.grey).all(axis=(1, 2))
         if same.all():
-            moves = speed_m_s > _CRAWL_M_S + _BRAKING_M_S2 * abs(now_ns - then_ns) / 2e9
+            # The network's speed is noisy, so images that had all but settled overrule it.
+            fast = speed_m_s > _CRAWL_M_S + _BRAKING_M_S2 * abs(now_ns - then_ns) / 2e9
+            moves = fast and not (self._before_last and self._before_last.matches(before))
         else:
             moves = bool(same.any()) and not before.of_cameras(~same).matches(glimpse.of_cameras(~same))
         return same & (self._frozen | moves)
