@@ -1,6 +1,6 @@
 format: streamrig model
 version: 1
-sha256: ddbd97cec23b53245fec9838048153ae2edbc91477dba9aab765c9843872ac22
+sha256: 75baab85a11068fe51c72a512f9747b5a83555112991dc86b1188ecea953da58
 frontend_sha256: ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1
 encoding: {kind: dinov2, side: 112, layers: 3}
 views: ''
@@ -9,19 +9,20 @@ block_rigs: 3
 rig_stride: 1
 spacing_s: 0.3
 max_gap_s: 0.6
-hop_m: [0.207, 0.889]
-reach_m: 1.823
-min_contrast: 7.0
+hop_m: [0.165, 0.461]
+reach_m: 1.41
+min_contrast: 0.71
 noise:
-  floor: [0.001877, 0.000296, 0.043496, 0.002267, 0.004278, 0.000917]
-  per_metre: [0.022345, 0.009173, 0.148327, 0.011271, 0.014373, 0.014072]
-  per_radian: [0.120682, 0.005777, 0.371398, 0.020932, 0.153488, 0.011914]
-  over_contrast: [0.006347, 0.000606, 0.165753, 0.005768, 0.005495, 0.002346]
-  scale_sigma: 0.113
+  floor: [0.000512, 0.000341, 0.023071, 0.0004, 0.001444, 0.000327]
+  per_metre: [0.012341, 0.006744, 0.047534, 0.004039, 0.009486, 0.004876]
+  per_radian: [0.054566, 0.004471, 0.104655, 0.012586, 0.038442, 0.012108]
+  over_contrast: [0.001487, 0.000188, 0.038074, 0.001887, 0.0035, 0.002643]
+  scale_sigma: 0.0525
 training:
   data: simulated walks only
-  rigs: 11440
+  rigs: 40320
   validation_rigs: 2403
   validation_by_block_rigs:
-    '2': {drift_percent: 12.4778, drift_deg_per_100m: 50.242, step_m: 0.0735, step_deg: 0.5805}
-    '3': {drift_percent: 10.3338, drift_deg_per_100m: 39.8674, step_m: 0.0865, step_deg: 0.6971}
+    '2': {drift_percent: 4.5674, drift_deg_per_100m: 15.8854, step_m: 0.0283, step_deg: 0.2526}
+    '3': {drift_percent: 4.0646, drift_deg_per_100m: 13.3673, step_m: 0.0338, step_deg: 0.2687}
+    '4': {drift_percent: 4.2541, drift_deg_per_100m: 13.6867, step_m: 0.0418, step_deg: 0.3076}
