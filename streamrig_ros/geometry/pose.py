@@ -92,7 +92,11 @@ class Pose:
 
     def rounded(self) -> Pose:
         """To a grid of 2e-10, so that one pose which came by different ways is the same to the last bit."""
-        t, w = (np.round(values * 2.0**32) / 2.0**32 + 0.0 for values in (self.t, rotations.to_vector(self.R)))
+        w = rotations.to_vector(self.R)
+        # Half a turn has two vectors, and round-off picks between them.
+        if (angle := np.linalg.norm(w)) > np.pi - 1e-6 and w[np.abs(w) > 0.1][0] < 0:
+            w = w * (1 - 2 * np.pi / angle)
+        t, w = (np.round(values * 2.0**32) / 2.0**32 + 0.0 for values in (self.t, w))
         return Pose(rotations.from_vector(w), t)
 
     def near(self, other: Pose, distance_m: float, angle_deg: float) -> bool:

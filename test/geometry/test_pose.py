@@ -63,3 +63,9 @@ def test_conversions_agree_with_scipy(axis, angle):
     np.testing.assert_allclose(Pose.from_quaternion(3 * expected.as_quat()).R, pose.R, atol=1e-12)
     assert pose.quaternion[3] >= 0 and (Rotation.from_quat(pose.quaternion) * expected.inv()).magnitude() < 1e-12
     assert (Rotation.from_rotvec(pose.log()[3:]) * expected.inv()).magnitude() < 1e-12
+
+
+@given(st.sampled_from([(0, 1, 0), (0, 0.6, -0.8), (-1, 0, 0)]), st.sampled_from([-1e-13, 1e-13]))
+def test_half_a_turn_rounds_to_one_pose_from_either_side(axis, excess):
+    exact, near = (Pose.exp(np.r_[0, 0, 0, angle * np.array(axis)]).rounded() for angle in (np.pi, np.pi + excess))
+    assert np.array_equal(exact.matrix, near.matrix) and np.array_equal(exact.rounded().matrix, exact.matrix)
