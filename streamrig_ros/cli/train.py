@@ -30,5 +30,7 @@ def main(args: argparse.Namespace) -> None:
         raise InputError("--labels is for the INPUTs, and none is given. Give them, or set each walk's labels.")
     if (network := values.pop("network", "streamrig")) not in _NETWORKS:
         raise InputError(f"{args.recipe}: network cannot be {network!r}. Give {' or '.join(_NETWORKS)}.")
+    if network == "streamrig" and "walks" not in values:
+        raise InputError(f"{args.recipe}: names no walks. Give the recordings to learn from after it.")
     if written := import_module(f"streamrig_ros.training.{network}").train(values, args.recipe, args.out):
         print(f"Wrote {written}. Use it with --model {written}")

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from streamrig_ros.arrays import Array
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.metrics import path_lengths
 from streamrig_ros.training.cache import Cached, Encoder
 from streamrig_ros.training.recipe import Recipe
 from streamrig_ros.training.sources import Source
@@ -102,7 +103,10 @@ def window_frames(recipe: Recipe) -> int:
 def held_out(runs: list[Run], recipe: Recipe) -> tuple[list[Run], list[Run]]:
     """For training, and for validation: the last share of the rigs, in whole runs as far as they go."""
     training, validation = list(runs), list[Run]()
-    wanted = max(round(recipe.hold_out * sum(map(len, runs))), 2 * recipe.rig_stride + 1)
+    # Recordings often end at rest, which says nothing of the errors in motion.
+    from_end_m = _hops_m(runs)[::-1].cumsum()
+    moving = int(np.searchsorted(from_end_m, recipe.hold_out / 2 * from_end_m[-1]))
+    wanted = max(round(recipe.hold_out * len(from_end_m)), moving, 2 * recipe.rig_stride + 1)
     while wanted > recipe.rig_stride and training:
         run = training.pop()
         validation.insert(0, run[-wanted:])
@@ -114,6 +118,21 @@ def held_out(runs: list[Run], recipe: Recipe) -> tuple[list[Run], list[Run]]:
             "Record more, lower odometry.rigs or hold_out, or name other walks under `validation`."
         )
     return training, validation
+
+
+def check_motion(training: list[Run], validation: list[Run]) -> None:
+    """Errors that were measured at rest would become a covariance that is far too small."""
+    usual_m, held_out_m = (np.quantile(_hops_m(runs), 0.99) for runs in (training, validation))
+    if held_out_m < 0.2 * usual_m:
+        raise InputError(
+            f"the validation walks hardly move: at most {held_out_m:.3f} m from rig to rig, against {usual_m:.3f} m in "
+            "training. Name walks under `validation` that move as the others do."
+        )
+
+
+def _hops_m(runs: list[Run]) -> Array:
+    """For each rig, the distance from the one before."""
+    return np.concatenate([np.diff(path_lengths(run.poses), prepend=0) for run in runs])
 
 
 def stacked(windows: list[list[tuple[Run, int]]], device: torch.device) -> tuple[Tensor, Tensor]:

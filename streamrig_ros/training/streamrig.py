@@ -13,7 +13,7 @@ from streamrig_ros.network.backend import Backend
 from streamrig_ros.network.device import choose_precision
 from streamrig_ros.network.hub import find_backend, sha256
 from streamrig_ros.network.structured import structured
-from streamrig_ros.training.dataset import held_out, load_runs
+from streamrig_ros.training.dataset import check_motion, held_out, load_runs
 from streamrig_ros.training.export import export
 from streamrig_ros.training.flow import FlowHead
 from streamrig_ros.training.initialisation import initialise, warm_start
@@ -59,6 +59,7 @@ def _train(recipe: Recipe, out: Path, team: Team) -> Path | None:
 
     runs = load_runs(sources, encoder, recipe, cache, team)
     runs, validation = (runs, load_runs(unseen, encoder, recipe, cache, team)) if unseen else held_out(runs, recipe)
+    check_motion(runs, validation)
     data = digest([(run.walk.name, run.place, run.rows[0], np.round(run.poses, 6).tobytes()) for run in runs])
     identity: tuple = (
         data,

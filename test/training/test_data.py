@@ -17,7 +17,7 @@ from streamrig_ros.network.structured import assigned, structured
 from streamrig_ros.network.weights import BACKEND_NAMES, renamed
 from streamrig_ros.simulation.platforms import load_platform
 from streamrig_ros.training.cache import noisy
-from streamrig_ros.training.dataset import Run, held_out
+from streamrig_ros.training.dataset import Run, check_motion, held_out
 from streamrig_ros.training.initialisation import initialise, warm_start
 from streamrig_ros.training.recipe import Odometry, Recipe, Relocalisation, Walks
 from streamrig_ros.training.sampling import Overlap, Pairs, Windows
@@ -80,6 +80,15 @@ def test_what_is_held_out_is_never_trained_on():
         held_out([straight(12)], recipe)
 
 
+def test_errors_are_never_measured_at_rest_alone():
+    parked = replace(straight(100), poses=np.tile(np.eye(4), (100, 1, 1)))
+    training, validation = held_out([straight(200), parked], Recipe((Walks("a"),), odometry=Odometry(rigs=(2, 8))))
+    assert [len(run) for run in validation] == [9, 100]
+    check_motion(training, validation)
+    with pytest.raises(InputError, match="hardly move"):
+        check_motion(training, [parked])
+
+
 @pytest.mark.parametrize("cameras", [5, 3])
 @torch.no_grad()
 def test_a_g2g_file_starts_a_deeper_model_that_at_first_computes_the_same(tmp_path, cameras):
@@ -116,7 +125,7 @@ def test_measured_noise_tells_the_scales_bias_from_the_white_error():
 
 
 def test_the_shipped_recipes_are_valid_and_the_demo_keeps_off_the_test_walks():
-    recipes = {path.stem: read_yaml(path) for path in CONFIG.glob("train_*.yaml")}
+    recipes = {path.stem: {"walks": ["input"]} | read_yaml(path) for path in CONFIG.glob("train_*.yaml")}
     recipes = {name: structured(Recipe, values, name) for name, values in recipes.items() if "network" not in values}
     assert recipes["train_nclt"].odometry == Odometry()
     assert recipes["train_kitti360"].odometry == replace(Odometry(), steps=30_000, rigs=(3, 12), hops=(1, 3))
