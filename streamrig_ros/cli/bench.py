@@ -17,11 +17,14 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.files import replacing
 from streamrig_ros.recordings.folder import Folder
 
+# The others take minutes, or write gigabytes of weights.
+_QUICK = "startup", "speed", "tools", "stereo", "rest", "cameras"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = "benchmarks:\n" + "\n".join(f"  {name:<14} {summary}" for name, summary in benchmarks().items())
-    parser.add_argument("names", nargs="*", metavar="BENCHMARK", help="those to run (default: all)")
+    parser.add_argument("names", nargs="*", metavar="BENCHMARK", help=f"or `all` (default: {' '.join(_QUICK)})")
     parser.add_argument(
         "--recording", action="append", default=[], type=Path, metavar="DIR", help="a folder with truth; repeatable"
     )
@@ -40,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     inputs = _checked(args)
     results: dict[str, list[Figure]] = {}
-    for name in args.names or benchmarks():
+    for name in list(benchmarks()) if "all" in args.names else args.names or _QUICK:
         results[name] = []
         for figure in import_module(f"streamrig_ros.benchmark.{name}").measure(inputs):
             print(f"{name}: {figure.input}: {figure.quantity}: {figure.value:.3g}", file=sys.stderr)
@@ -57,7 +60,7 @@ def main(args: argparse.Namespace) -> None:
 def _checked(args: argparse.Namespace) -> Inputs:
     """A run is long, so whatever can be found wrong is found first."""
     known = benchmarks()
-    if unknown := [name for name in args.names if name not in known]:
+    if unknown := [name for name in args.names if name not in (*known, "all")]:
         raise InputError(f"there is no benchmark '{unknown[0]}'. Choose from {', '.join(known)}.")
     if min(args.repeats, args.seeds) < 1 or not args.seconds >= 1 or args.first_seed < 0:
         raise InputError("--repeats, --seeds and --seconds must each be at least 1, and --first-seed at least 0.")
