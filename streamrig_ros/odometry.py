@@ -137,8 +137,8 @@ class Odometry:
             self._mounts.clear()
             self.breaks += 1
             state = last = replace(last, stamp_ns=frame.stamp_ns, T_base_cam0=frame.T_base_cam0)
-        elif frame.stamp_ns - last.stamp_ns > _SILENCE_NS and state.stamp_ns == last.stamp_ns:
-            state = replace(state, twist_age_ns=COAST_NS)
+        elif frame.stamp_ns - last.stamp_ns > _SILENCE_NS:  # It coasts as far as the last rig, and no farther.
+            state = replace(state, twist_age_ns=max(state.twist_age_ns, COAST_NS - last.stamp_ns + state.stamp_ns))
         if self._placement:
             (T_odom_base, covariance), self._placement = self._placement, None
             state = state.placed(T_odom_base @ last.T_odom_base.inverse() @ state.T_odom_base, covariance)

@@ -205,3 +205,13 @@ def test_the_mean_twist_across_a_gap_is_not_sold_as_the_present_one():
         driver.rig(tick, problem="dark")
     recovered = driver.rig(23, driver.motion(3, 23))
     assert np.diag(steady.twist_covariance).max() < 1e-3 and np.diag(recovered.twist_covariance).min() > 1
+
+
+@pytest.mark.parametrize("lost_rigs", [0, 1, 3, 15])
+def test_a_step_of_the_clock_moves_nothing_even_while_lost(lost_rigs):
+    driver = Driver()
+    before = driver.drive(0, 3)
+    for tick in range(4, 4 + lost_rigs):
+        before = driver.rig(tick, problem="dark")
+    for tick in (1000, 1001):
+        assert_same_pose(driver.rig(tick, problem="dark").T_odom_base, before.T_odom_base)

@@ -42,6 +42,7 @@ class GeometricEstimator:
         self._adjusting: Future[LocalMap] | None = None
         self._overdue = self._featureless = False
         self._past = Past()
+        self._T_prior_seen: Pose | None = None  # at the last new image
         self._hopeful_ns = 0  # the last rig that was tracked, or that had no image to blame the map for
 
     @property
@@ -53,8 +54,12 @@ class GeometricEstimator:
             self._cameras = Cameras(frame.rig, self._masks)
             self.restart()
         pictures, repeated = self._cameras.look(frame)
-        # A real sensor never repeats itself. Only if all do, on a rig that had all but stopped, is nothing amiss.
-        if not pictures and (self._run is None or self._run[0].slow):
+        # A real sensor never repeats itself. Only if all do, on a rig that had all but stopped and whose wheels have
+        # not turned since, is nothing amiss.
+        if pictures or self._T_prior_seen is None:
+            self._T_prior_seen = frame.T_prior_base
+        rolled = frame.T_prior_base and self._T_prior_seen and not frame.T_prior_base.near(self._T_prior_seen, 0.02, 1)
+        if not pictures and not rolled and (self._run is None or self._run[0].slow):
             pictures = repeated
         self.problem = ""
         if not pictures:

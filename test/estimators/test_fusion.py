@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import STEREO, assert_same_pose
 
+from streamrig_ros.api import open_odometry
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.estimators.base import Motion, Scene
@@ -20,6 +21,7 @@ from streamrig_ros.estimators.hybrid import HybridEstimator, NetworkPrior
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.odometry import Odometry
+from streamrig_ros.recordings.folder import Folder
 from streamrig_ros.state import Health
 
 TICK = 100_000_000
@@ -287,3 +289,12 @@ def test_wheels_may_come_late_and_go_and_their_silence_is_warned_of_once(caplog)
         states, odometry = drive(Teller(), wheels)
     assert errors_m(states).max() < 1e-4 and tracking(states).all() and not odometry.breaks
     assert ["prior_topic" in message for message in caplog.messages] == [True]
+
+
+def test_wheels_carry_a_rig_whose_images_froze_at_rest(stereo_walk):
+    frame = Folder(stereo_walk).first
+    images = [image.pixels for image in frame.images]
+    wheels = [Pose(t=np.array([0.1 * max(0, tick - 5), 0, 0])) for tick in range(20)]
+    with open_odometry() as odometry:
+        frames = (RigFrame.of(t * TICK, images, frame.rig, T_prior_base=pose) for t, pose in enumerate(wheels))
+        assert errors_m([odometry.track(frame) for frame in frames], wheels).max() < 1e-3
