@@ -33,7 +33,9 @@ def test_the_readme_lists_every_page():
 
 def test_commands_parse():
     text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", " ")
-    commands = [line for line in re.findall(r"^ *streamrig (\w+ [^\[\n]*)$", text, re.MULTILINE) if "--help" not in line]
+    commands = [
+        line for line in re.findall(r"^ *streamrig (\w+ [^\[\n]*)$", text, re.MULTILINE) if "--help" not in line
+    ]
     assert len(commands) > 20
     for command in commands:
         name, *words = shlex.split(command, comments=True)
