@@ -23,6 +23,8 @@ def small():
 
 def test_the_baseline_computes_what_the_tuned_path_does(small, monkeypatch):
     monkeypatch.setattr(full_size, "BLOCK_RIGS", 4)
+    # Features are rounded to 16 bits, which would blow up the last bit in which two libraries' products differ.
+    monkeypatch.setattr("streamrig_ros.network.kernels._AVOID_MKL", False)
     networks = copy.deepcopy(small)
     for weight in networks[1].parameters():
         weight.mul_(1 if weight.ndim < 2 else 10)

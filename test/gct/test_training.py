@@ -31,7 +31,7 @@ QUICK = [
     *("training=[{worlds: [0], seconds: 10}]", "validation=[{worlds: [0], seeds: [1, 1], seconds: 10}]"),
     *("image=[42, 28]", "batch_frames=12", "validation_clips=8", "masked.frames=[3, 5]", "device=cpu"),
     *("sizes.depth=1", "full.schedule={steps: 3, validations: 0}"),
-    "masked.schedule={steps: 60, rate: 0.01, muon_rate: 0.01, warmup_steps: 2, validations: 0}",
+    "masked.schedule={steps: 120, rate: 0.01, muon_rate: 0.01, warmup_steps: 2, validations: 0}",
 ]
 
 
