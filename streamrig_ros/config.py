@@ -157,6 +157,10 @@ class Config:
     def as_mapping(self) -> dict[str, Any]:
         return {name: getattr(self, setting.name) for name, setting in SETTINGS.items()}
 
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        return {name: value for name, value in self.as_mapping().items() if value != SETTINGS[name].default}
+
 
 SETTINGS = {setting.name.replace("gct_", "gct."): setting for setting in fields(Config)}
 """By the names that users give them."""

@@ -52,8 +52,7 @@ def run_python(program: str, *arguments: object) -> Usage:
 
 def set_options(config: Config) -> list[str]:
     """The `--set` options that give these settings."""
-    defaults = Config().as_mapping()
-    changed = {name: value for name, value in config.as_mapping().items() if value != defaults[name]}
+    changed = config.changed()
     return [f"--set={name}={','.join(value) if isinstance(value, tuple) else value}" for name, value in changed.items()]
 
 

@@ -18,7 +18,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from streamrig_ros.config import SETTINGS, Config
+from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 
 DDS_PROFILE = Path(__file__).with_name("fastdds.xml")
@@ -85,8 +85,7 @@ def node_process(config: Config) -> Iterator[tuple[int, Callable[[], None]]]:
         if process.poll() is not None:
             raise InputError(f"the node ended with code {process.returncode}. Its own message is above.")
 
-    changed = {name: value for name, value in config.as_mapping().items() if value != SETTINGS[name].default}
-    parameters = (word for name, value in changed.items() for word in ("-p", f"{name}:={json.dumps(value)}"))
+    parameters = (word for name, value in config.changed().items() for word in ("-p", f"{name}:={json.dumps(value)}"))
     with subprocess.Popen([sys.executable, "-m", "streamrig_ros.cli.node", "--ros-args", *parameters]) as process:
         try:
             yield process.pid, watch
