@@ -46,6 +46,7 @@ class Config:
         "", "The frame whose pose is given. Empty: `base_link` in the node, and the recording's own offline."
     )
     odom_frame: str = _setting("odom", "The fixed frame, which starts where the base does.")
+    odom_topic: str = _setting("odom", "Where odometry is published. Change it if `prior_topic` is `odom`.")
     publish_tf: bool = _setting(True, "Broadcast `odom_frame` to `base_frame`.")
 
     # Estimation
