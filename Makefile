@@ -21,11 +21,12 @@ test: setup
 test-ros: setup
 	$(IN_ENV) $(PYTEST) -m distribution --no-skips
 
-# The GPU's tests and benchmarks. Any Python with the libraries of setup.cfg, pytest and hypothesis will do.
+# The GPU's tests and benchmarks. Any Python with pytest, hypothesis and the libraries of setup.cfg will do; those for
+# bags and for training are not needed.
 gpu:
 	$(PYTHON) -c 'import torch; assert torch.cuda.is_available(), "torch sees no GPU"'
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest test/network test/gct -k "cuda or gpu" --no-skips
-	$(PYTHON) -m streamrig_ros.cli bench gpu gct
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest test/network test/gct/test_network.py -k cuda --no-skips; \
+	tests=$$?; $(PYTHON) -m streamrig_ros.cli bench gpu && exit $$tests
 
 lint: setup
 	$(IN_ENV) ruff check . && ruff format --check . && mypy && lint-imports

@@ -6,14 +6,15 @@ import argparse
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamrig_ros.config import BASE_FRAME, Config, read_settings
 from streamrig_ros.errors import InputError
 from streamrig_ros.recordings.base import Recording
-from streamrig_ros.recordings.broadcast import Broadcast
-from streamrig_ros.recordings.inputs import open_recording
 from streamrig_ros.sensors.calibration import read_calibration
+
+if TYPE_CHECKING:  # The libraries for bags load only with a recording, so that `bench gpu` runs without them.
+    from streamrig_ros.recordings.broadcast import Broadcast
 
 _log = logging.getLogger(__name__)
 
@@ -51,6 +52,8 @@ def config_from(args: argparse.Namespace) -> Config:
 
 def recording_from(args: argparse.Namespace, config: Config, truth: str = "") -> Recording:
     """Says what was chosen wherever a bag leaves a choice."""
+    from streamrig_ros.recordings.inputs import open_recording
+
     recording = open_recording(args.input, config, args.cameras, truth)
     for choice in recording.choices():
         _log.info("%s", choice)
@@ -58,6 +61,8 @@ def recording_from(args: argparse.Namespace, config: Config, truth: str = "") ->
 
 
 def broadcast_from(args: argparse.Namespace) -> tuple[Recording, Broadcast]:
+    from streamrig_ros.recordings.broadcast import Broadcast
+
     config = config_from(args)
     if read_calibration(config).urdf:
         config = replace(config, base_frame=config.base_frame or BASE_FRAME)
