@@ -51,7 +51,7 @@ def install_libraries(has_distribution: bool) -> None:
     metadata = configparser.ConfigParser()
     metadata.read(ROOT / "setup.cfg")
     requirements = ["-r", "requirements/dev.txt", "-c", "requirements/tested.txt"]
-    for requirement in metadata["options"]["install_requires"].split():
+    for requirement in metadata["options"]["install_requires"].strip().splitlines():
         module = KEPT.get(re.split("[<>=]", requirement)[0]) if has_distribution else None
         version = module and ask(f"import {module}; print({module}.__version__)")
         if not version:
