@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from streamrig_ros.benchmark.about_turn import AboutTurn
 from streamrig_ros.benchmark.figures import Figure
 from streamrig_ros.benchmark.inputs import Inputs, read_clip
 from streamrig_ros.benchmark.stand_in import SPACING_S, StandIn
@@ -36,6 +37,11 @@ def measure(inputs: Inputs) -> Iterator[Figure]:
         trials = [run_trial(Clip(walk.frames(), walk.truth.matrices)) for walk in walks]
         yield Figure(name, "drift, %, worst", max(trial.drift().percent for trial in trials), most=1.5)
         yield Figure(name, "tracked, worst", min(trial.coverage for trial in trials))
+
+    turns = (run_trial(Clip(walk.frames(), walk.truth.matrices)) for walk in map(AboutTurn, inputs.each_seed))
+    yield Figure(
+        "one camera and wheels, turning back", "end error, %, worst", max(t.end_percent for t in turns), most=1.5
+    )
 
     long_walks = ((seed, _walk_of(_LONG_M, seed)) for seed in _some(inputs))
     pairs = [

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-import numpy as np
-
 from streamrig_ros.arrays import Array
 from streamrig_ros.estimators.base import Motion, Scene
+from streamrig_ros.estimators.fusion.spans import standing
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.tracking.adjustment import adjust
@@ -40,7 +39,7 @@ class GeometricEstimator:
         self._cameras: Cameras | None = None
         self._run: tuple[Tracker, MetricPath] | None = None
         self._adjusting: Future[LocalMap] | None = None
-        self._overdue = self._featureless = False
+        self._overdue = self._featureless = self._ranged = False
         self._past = Past()
         self._T_prior_seen: Pose | None = None  # at the last new image
         self._hopeful_ns = 0  # the last rig that was tracked, or that had no image to blame the map for
@@ -70,8 +69,8 @@ class GeometricEstimator:
             self._hopeful_ns = frame.stamp_ns
             if not self._new_tracker(self._cameras, frame.stamp_ns, pictures):
                 return []
-        if self._run and (motion := self._track(*self._run, frame.stamp_ns, pictures)):
-            return [motion]
+        if self._run and (motions := self._track(*self._run, frame.stamp_ns, pictures)):
+            return motions
         if self._run and frame.stamp_ns - self._hopeful_ns < _PATIENCE_NS:
             self.problem = _LOST
             return []
@@ -91,7 +90,7 @@ class GeometricEstimator:
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
 
-    def _track(self, tracker: Tracker, path: MetricPath, stamp_ns: int, pictures: Pictures) -> Motion | None:
+    def _track(self, tracker: Tracker, path: MetricPath, stamp_ns: int, pictures: Pictures) -> list[Motion]:
         # Follow the tracks into the new pictures, while the last keyframe's adjustment finishes.
         shot = tracker.shoot(stamp_ns, pictures)
         found = tracker.search(shot)
@@ -104,7 +103,7 @@ class GeometricEstimator:
         if tracker.doubts(sweep):
             tracker, sweep = self._recover(tracker, shot, sweep)
         if sweep is None:
-            return None
+            return []
 
         start_ns, T_world_start = tracker.shot.stamp_ns, tracker.T_world_rig
         tracker.advance(sweep)
@@ -115,7 +114,10 @@ class GeometricEstimator:
         if self._adjusting is None and tracker.needs_keyframe():
             tracker.add_keyframe()
             self._submit(tracker)
-        return Motion(start_ns, stamp_ns, **vars(step))
+        # With the last range, the map loses its unit. Whoever has learnt a scale for it must begin again.
+        was_ranged, self._ranged = self._ranged, not tracker.window.unranged
+        unit_lost = was_ranged and not self._ranged and not path.scaled
+        return [Motion(start_ns, stamp_ns, **vars(step))] + [standing(stamp_ns)] * unit_lost
 
     def _recover(self, tracker: Tracker, shot: Shot, sweep: Sweep | None) -> tuple[Tracker, Sweep | None]:
         """Try the cameras that stand by; then descriptors of the last good rig and, failing that, of earlier ones."""
@@ -139,7 +141,7 @@ class GeometricEstimator:
             return []
         self._run, self._past, self._hopeful_ns = (tracker, MetricPath(cameras, tracker.window)), Past(), stamp_ns
         self._submit(tracker)
-        return [Motion(stamp_ns, stamp_ns, Pose(), np.zeros((6, 6)))]
+        return [standing(stamp_ns)]
 
     def _new_tracker(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> Tracker | None:
         tracker = Tracker(cameras, stamp_ns, pictures)

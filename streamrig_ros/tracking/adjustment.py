@@ -12,7 +12,7 @@ from streamrig_ros.tracking.local_map import MIN_RANGED, WINDOW_KEYFRAMES, Local
 from streamrig_ros.tracking.normal_equations import move_landmarks, reduce
 from streamrig_ros.tracking.rig_pose import nudged
 from streamrig_ros.tracking.sightings import bearings
-from streamrig_ros.tracking.unranged import can_range
+from streamrig_ros.tracking.unranged import MIN_PARALLAX_RAD, can_range
 
 # Older keyframes stay where they are, and tie the window to the path so far.
 _FREE_KEYFRAMES = 7
@@ -43,6 +43,9 @@ def _optimised(window: LocalMap) -> LocalMap:
     landmarks, T_world_rigs, mounting = window.landmarks.copy(), window.T_world_rigs, window.mounting
     redundant, noise_px = np.diff(starts)[sightings["landmark"]] > 2, window.noise_px
     poses, fixed = 6 * len(T_world_rigs), 6 * max(len(T_world_rigs) - _FREE_KEYFRAMES, 1)
+    # Keyframes that are fixed at one place do not hold the unit.
+    spread_rad = np.linalg.norm(np.ptp(T_world_rigs[: fixed // 6, :3, 3], axis=0)) * window.nearness
+    adrift = spread_rad < MIN_PARALLAX_RAD and not window.unranged
     to_rad = np.tile(window.to_rad, len(T_world_rigs))
     for iteration in range(1, _MAX_ITERATIONS + 1):
         T_world_cams = T_world_rigs[:, None] @ window.delays @ mounting.placed
@@ -68,8 +71,8 @@ def _optimised(window: LocalMap) -> LocalMap:
         step = np.r_[np.zeros(poses), mounting.values - at]
         free = slice(fixed, poses)
         H = system[free, free]
-        if fixed == 6 and not window.unranged:  # One fixed keyframe does not hold the unit.
-            H = _with_size_held(H, T_world_rigs[:-1])
+        if adrift:
+            H = _with_size_held(H, T_world_rigs[fixed // 6 - 1 : -1])
         step[free] = -solve(H, system[free, poses:] @ np.r_[step[poses:], 1])
         if not np.isfinite(step).all():
             return window

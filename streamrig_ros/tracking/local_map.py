@@ -97,6 +97,9 @@ class LocalMap:
         current[sightings["landmark"]] = True
         # Only the landmarks that carry over hand on the map's unit, each as well as its range is known.
         carried = self.landmarks.compress(current[: len(self.landmarks)])
+        if self.unranged:  # A turn on the spot would fill the window with keyframes that are fixed, and hold no unit.
+            shared = np.bincount(self.sightings["keyframe"], current[self.sightings["landmark"]], len(staying))
+            staying &= shared >= len(carried) / 2
         firmness = np.sum(np.minimum(np.abs(carried["nearness"]) / carried["sigma"], _MAX_RANGE_PRECISION) ** 2)
         earlier = self.sightings.compress(staying[self.sightings["keyframe"]])
         earlier["keyframe"], sightings["keyframe"] = (np.cumsum(staying) - 1)[earlier["keyframe"]], staying.sum()

@@ -21,7 +21,7 @@ STEP_SIGMA = 0.3
 # The median error above which a turn alone no longer explains the images.
 _PARALLAX_PX = 0.4
 # With less parallax than this, an adjustment would take its ranges from noise and from whatever moves.
-_MIN_PARALLAX_RAD = 0.02
+MIN_PARALLAX_RAD = 0.02
 # A sideways step looks much like a turn, so the solver has false minima. It starts once along each axis, each way.
 _DIRECTIONS = np.r_[np.eye(3), -np.eye(3)]
 
@@ -30,7 +30,7 @@ def can_range(window: LocalMap) -> bool:
     """Whether the newest keyframe saw enough landmarks far from where they were first seen."""
     sightings = window.newest_sightings
     baselines = _baselines(window, sightings, window.T_world_rigs[-1] @ window.delays[-1] @ window.mounting.placed)
-    return bool(np.sum(np.linalg.norm(baselines, axis=1) * window.nearness > _MIN_PARALLAX_RAD) >= MIN_RANGED)
+    return bool(np.sum(np.linalg.norm(baselines, axis=1) * window.nearness > MIN_PARALLAX_RAD) >= MIN_RANGED)
 
 
 def locate_unranged(
@@ -43,7 +43,7 @@ def locate_unranged(
     if turn and np.median(np.hypot(*turn.errors_px[voters].T)) < _PARALLAX_PX:
         variance = np.trace(turn.unit_covariance[3:, 3:]) / 3
         return replace(turn, unit_covariance=np.diag(variance / window.to_rad**2))
-    stride = max(float(np.linalg.norm(guess.t - start)), _MIN_PARALLAX_RAD / window.nearness)
+    stride = max(float(np.linalg.norm(guess.t - start)), MIN_PARALLAX_RAD / window.nearness)
     guesses = (Pose((turn.T_world_rig if turn else guess).R, start + stride * way) for way in _DIRECTIONS)
     fixes = [locate(window, sightings, voters, delays, other, 0) for other in guesses]
     fixes.append(locate(window, sightings, voters, delays, guess, samples))

@@ -136,8 +136,8 @@ def test_a_ring_finds_its_scale_in_a_turn_and_knows_that_it_cannot_on_a_straight
 def test_the_window_stays_bounded_and_keeps_what_the_newest_keyframe_sees():
     window = window_of(STEREO, STRAIGHT, count=50)
     for step in range(3 * WINDOW_KEYFRAMES):
-        landmarks, sightings = np.concatenate([window.landmarks, window.landmarks[-10:]]), window.sightings[:20].copy()
-        sightings["landmark"] = np.arange(len(landmarks) - 20, len(landmarks))
+        landmarks, sightings = np.concatenate([window.landmarks, window.landmarks[-15:]]), window.sightings[:30].copy()
+        sightings["landmark"] = np.arange(len(landmarks) - 30, len(landmarks))
         window, indices = window.with_keyframe(Pose(t=np.full(3, step)), window.delays[0], landmarks, sightings)
-        assert (window.landmarks[indices[-20:]] == landmarks[-20:]).all()
-    assert len(window.T_world_rigs) == WINDOW_KEYFRAMES and len(window.landmarks) <= 10 * WINDOW_KEYFRAMES + 10
+        assert (window.landmarks[indices[-30:]] == landmarks[-30:]).all()
+    assert len(window.T_world_rigs) == WINDOW_KEYFRAMES and len(window.landmarks) <= 15 * WINDOW_KEYFRAMES + 15

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from streamrig_ros.benchmark.trial import Clip
+from streamrig_ros.benchmark.about_turn import AboutTurn
+from streamrig_ros.benchmark.trial import Clip, run_trial
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import StampedImage
 
@@ -56,3 +57,10 @@ def test_a_long_wait_in_a_crowd_keeps_the_unit(walk, estimator):
     clip = waiting(walk("ring", 6).picked(range(30)).with_cameras([0, 2]), 20, 40, passer_by(47, 100))
     unit = units(clip, [estimator.step(frame)[0] for frame in clip.frames])
     assert np.median(unit[-5:]) == pytest.approx(np.median(unit[14:19]), rel=0.05)
+
+
+def test_one_camera_that_turns_on_the_spot_takes_a_new_scale_from_its_wheels():
+    walk = AboutTurn(world=4, seconds=12)
+    trial = run_trial(Clip(walk.frames(), walk.truth.matrices))
+    true_m, given_m = (np.linalg.norm(np.diff(T[80::10, :3, 3], axis=0), axis=1) for T in (trial.truth, trial.poses))
+    assert trial.tracked.all() and given_m == pytest.approx(true_m, rel=0.03) and trial.end_percent < 1.5
