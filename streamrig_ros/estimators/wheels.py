@@ -14,8 +14,8 @@ from streamrig_ros.geometry.rig import RigFrame
 _SCALE_SIGMA = 0.02
 _FLOOR_SIGMA = np.array([0.001] * 3 + [0.003] * 3)
 _ALONG_SHARE, _ACROSS_SHARE, _TURN_SHARE = 0.01, 0.05, 0.05
-# Wheels know nothing of slopes, so the attitude is loose: radians for each metre.
-_TILT_PER_M = 0.05
+# Radians for each metre. Wheels know nothing of slopes, so their tilt is loose.
+_TILT_PER_M, _HEADING_PER_M = 0.05, 0.01
 # A twist that changes by more than a step, plus an acceleration, is the other odometry being reset: m/s, then rad/s.
 _MAX_TWIST_STEP, _MAX_ACCELERATION = np.array([2.0, 3.0]), np.array([10.0, 10.0])
 
@@ -43,7 +43,7 @@ class WheelPrior:
             return []
         self._twist, adjoint = twist, frame.T_base_cam0.inverse().adjoint()
         T_start_end = T_start_cam0.inverse() @ step @ frame.T_base_cam0
-        covariance = adjoint @ _covariance_rate(twist) @ adjoint.T * seconds
+        covariance = adjoint @ _covariance_rate(twist, frame.T_prior_base.R[2]) @ adjoint.T * seconds
         return [Motion(start_ns, frame.stamp_ns, T_start_end, covariance, scale_sigma=_SCALE_SIGMA)]
 
     def offer(self, frame: RigFrame, moved_m: float, *, urgent: bool) -> None:
@@ -60,10 +60,11 @@ def _jumped(change: Array, seconds: float) -> bool:
     return bool((np.linalg.norm(change.reshape(2, 3), axis=1) > _MAX_TWIST_STEP + _MAX_ACCELERATION * seconds).any())
 
 
-def _covariance_rate(twist: Array) -> Array:
-    """[6, 6] for each second. It does not assume which of the base's axes is up."""
+def _covariance_rate(twist: Array, up: Array) -> Array:
+    """[6, 6] for each second. `up` [3] is in the base, which may be an optical frame."""
     speed, turn = np.linalg.norm(twist.reshape(2, 3), axis=1)
-    shares = np.repeat([_ACROSS_SHARE * speed, _TURN_SHARE * turn + _TILT_PER_M * speed], 3)
-    rate = np.diag(_FLOOR_SIGMA**2 + shares**2)
+    tilt, heading = _TURN_SHARE * turn + speed * np.array([_TILT_PER_M, _HEADING_PER_M])
+    rate = np.diag(_FLOOR_SIGMA**2 + np.repeat([_ACROSS_SHARE * speed, tilt], 3) ** 2)
+    rate[3:, 3:] -= (tilt**2 - heading**2) * np.outer(up, up)
     rate[:3, :3] -= (_ACROSS_SHARE**2 - _ALONG_SHARE**2) * np.outer(twist[:3], twist[:3])
     return rate

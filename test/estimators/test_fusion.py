@@ -246,6 +246,17 @@ def test_slip_does_not_drag_vision(unit, slip):
     assert errors_m(states).max() < 0.01
 
 
+def test_wheels_that_spin_up_just_after_the_first_scale_do_not_replace_it():
+    states, _ = drive(Teller(unit=3.0), rolled(lambda tick: 1.5 if 6 <= tick < 26 else 1))
+    assert errors_m(states).max() < 0.01
+
+
+def test_slip_does_not_drag_vision_that_is_noisier_than_the_wheels():
+    states, _ = drive(Teller(sigma=0.02), rolled(lambda tick: 1.5 if 40 <= tick < 60 else 1))
+    slipped_m = 0.5 * np.linalg.norm(WALK[60].t - WALK[40].t)
+    assert errors_m(states).max() < 0.35 * slipped_m
+
+
 def test_wheels_that_spin_against_a_wall_move_nothing():
     poses = walk(120, lambda tick: tick < 30)
     shaking = {tick: Pose(t=np.array([0, 0, (-1) ** tick * 1e-4])) for tick in range(31, 121)}

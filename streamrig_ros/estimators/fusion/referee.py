@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from streamrig_ros.arrays import Array
@@ -31,6 +33,7 @@ class Referee:
         """The spans on end for which vision was not believed."""
         self._scale, self._slips = scale, slips
         self._credit_s = 0.0
+        self._agreed: Array | None = None  # both sides' speeds, if they agreed over the last span
 
     def begin_map(self) -> None:
         self._scale.forget()
@@ -44,20 +47,25 @@ class Referee:
         """`vision` is in its own unit. `twist` is that of the span before, if there was one."""
         scale, overruled, self.overruled = self._scale, self.overruled, 0
         surprise = scale.surprise(vision, prior)
-        doubt = max(1.0, surprise / _ORDINARY) ** 2
+        doubted = self._doubted(vision, prior, surprise)
+        speeds = np.array([vision.net.distance_m, prior.net.distance_m]) / vision.seconds
+        agreed, self._agreed = self._agreed, None
         if travels(vision) and self.can_judge(vision, prior):
             if surprise < _GROSS:
+                self._agreed = speeds if travels(prior) else None
                 # The span that sets a scale bears nothing out.
                 self._credit_s = min(self._credit_s + _CREDIT_RATE * vision.seconds * scale.known, _MOST_CREDIT_S)
-                scale.learn(vision, prior, doubt)
+                scale.learn(vision, doubted)
             elif travels(prior) and not scale.self_reliant:
+                if self._slips and agreed is not None and _spun_up(agreed, speeds):
+                    self._credit_s = max(self._credit_s, _ESTABLISHED_S)
                 self._dispute(vision, prior)
 
-        seen, told = scale.vision_in_metres(vision), scale.prior_in_metres(prior)
+        seen, told = scale.vision_in_metres(vision), scale.prior_in_metres(doubted)
         if vision.net.distance_m and not scale.known:
             return Pose(seen.net.R, told.net.t) if self._slips or surprise < _GROSS else told.net
         if surprise < _GROSS:
-            return blended(seen, told, doubt) if vision.net.distance_m else vision.net
+            return blended(seen, told) if vision.net.distance_m else vision.net
         if self._slips or twist is None:
             return seen.net
         steady = Pose.exp(twist * vision.seconds).inverse()
@@ -67,6 +75,12 @@ class Referee:
         self.overruled = overruled + 1
         return told.net
 
+    def _doubted(self, vision: Motion, prior: Motion, surprise: float) -> Motion:
+        """The more it surprises, the less the prior weighs. One that slips must also yield to noisy vision."""
+        doubt = max(1.0, surprise / _ORDINARY) ** 2
+        excess = (doubt - 1) * self._scale.vision_in_metres(vision).covariance if self._slips else 0
+        return replace(prior, covariance=doubt * prior.covariance + excess)
+
     def _dispute(self, vision: Motion, prior: Motion) -> None:
         """A scale is given up once it has been disputed for several times as long as it was borne out."""
         far_more = prior.net.distance_m > _STUCK_RATIO * self._scale.metres_per_unit * vision.net.distance_m
@@ -74,3 +88,9 @@ class Referee:
         self._credit_s -= vision.seconds / (_STUCK_PATIENCE if stuck else 1)
         if self._credit_s <= 0:
             self.begin_map()
+
+
+def _spun_up(before: Array, after: Array) -> bool:
+    """Whether the prior's speed leapt while vision's went on, which is slip however young the scale."""
+    vision, prior = np.log(after / before)
+    return bool(prior > _CLEARLY * abs(vision))

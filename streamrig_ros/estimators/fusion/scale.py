@@ -78,15 +78,14 @@ class Scale:
         self._bias_variance = max(self._bias_variance, prior.scale_sigma**2)
         if self._unknown and travels(vision) and travels(prior):
             self._mean[0] = math.log(prior.net.distance_m / vision.net.distance_m) - self._mean[1]
-        slopes, residual, noise = self._linearised(vision, prior, 1.0)
+        slopes, residual, noise = self._linearised(vision, prior)
         weight, along = np.linalg.inv(slopes @ self._covariance @ slopes.T + noise), slopes[:, 0]
         # Slip errs in length alone, which the five other dimensions would hide.
         in_length = 3 * (along @ weight @ residual) ** 2 / (along @ weight @ along) if along.any() else 0.0
         return float(max(residual @ weight @ residual, in_length))
 
-    def learn(self, vision: Motion, prior: Motion, doubt: float) -> None:
-        """`doubt` multiplies the prior's covariance."""
-        self._update(*self._linearised(vision, prior, doubt))
+    def learn(self, vision: Motion, prior: Motion) -> None:
+        self._update(*self._linearised(vision, prior))
 
     @property
     def _best(self) -> tuple[float, float]:
@@ -101,9 +100,9 @@ class Scale:
     def _unknown(self) -> bool:
         return bool(self._covariance[0, 0] > _USABLE_SIGMA**2)
 
-    def _linearised(self, vision: Motion, prior: Motion, doubt: float) -> tuple[Array, Array, Array]:
+    def _linearised(self, vision: Motion, prior: Motion) -> tuple[Array, Array, Array]:
         expected = stretched(vision, math.exp(self._mean.sum()))
-        noise = expected.covariance + doubt * prior.covariance
+        noise = expected.covariance + prior.covariance
         return np.outer(expected.by_scale, (1.0, 1.0)), difference(expected, prior), noise
 
     def _update(self, slopes: Array, residual: Array, noise: Array) -> None:

@@ -58,7 +58,7 @@ def difference(a: Motion, b: Motion) -> Array:
     return (a.net.inverse() @ b.net).log()
 
 
-def blended(a: Motion, b: Motion, doubt: float) -> Pose:
-    """The likeliest motion, given two measurements of it. `doubt` multiplies the second's covariance."""
-    gain = a.covariance @ np.linalg.inv(a.covariance + doubt * b.covariance)
+def blended(a: Motion, b: Motion) -> Pose:
+    """The likeliest motion, given two measurements of it."""
+    gain = a.covariance @ np.linalg.inv(a.covariance + b.covariance)
     return a.net @ Pose.exp(gain @ difference(a, b))
