@@ -18,6 +18,6 @@ def measure(inputs: Inputs) -> Iterator[Figure]:
         bags = as_bag(folder, scratch / "bag"), as_bag(longer, scratch / "longer_bag")
         for kind, paths in (("folder", (folder, longer)), ("bag", bags)):
             short, long = (run_command(path, inputs.config) for path in paths)
-            label = f"{name}, {kind}"
+            label = f"{inputs.config.chosen_estimator}, {name}, {kind}"
             yield Figure(label, "CPU time, ms a rig", long.cpu_ms, most=1.1, against=_SHORT, baseline=short.cpu_ms)
             yield Figure(label, "memory, MiB", long.peak_mib, most=1.15, against=_SHORT, baseline=short.peak_mib)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,10 @@ import numpy as np
 from streamrig_ros.benchmark.trial import Clip
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
+from streamrig_ros.geometry.rig import Rig
 from streamrig_ros.recordings.folder import Folder
+
+MODEL_SIZE = 448, 448  # A model's views are square.
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,16 @@ class Inputs:
     @property
     def each_seed(self) -> range:
         return range(self.first_seed, self.first_seed + self.seeds)
+
+    @property
+    def model_rig(self) -> Rig | None:
+        """The rig that the timed estimator's model was made for, if it names one, at a camera's resolution."""
+        if self.config.chosen_estimator not in ("streamrig", "hybrid"):
+            return None
+        from streamrig_ros.network.hub import find_backend
+
+        rig = find_backend(self.config.model)[1].rig
+        return rig and Rig(tuple(replace(camera, lens=camera.lens.resized(*MODEL_SIZE)) for camera in rig.cameras))
 
     def stereo_clips(self) -> Iterator[tuple[str, Clip]]:
         """Each recording's name, and its cameras 0 and 1."""

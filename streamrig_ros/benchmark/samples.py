@@ -26,8 +26,9 @@ def folders(inputs: Inputs) -> Iterator[tuple[str, Path, Path]]:
     if not inputs.recordings:
         with tempfile.TemporaryDirectory() as name:
             seed, seconds = inputs.first_seed, min(inputs.seconds, _LONGEST_S)
-            Simulation("humanoid", world=seed, seed=seed, seconds=seconds).write(Path(name, "walk"))
-            yield "simulated humanoid", Path(name, "walk"), Path(name)
+            rig = inputs.model_rig
+            Simulation(rig or "humanoid", world=seed, seed=seed, seconds=seconds).write(Path(name, "walk"))
+            yield "the model's rig, simulated" if rig else "simulated humanoid", Path(name, "walk"), Path(name)
 
 
 def as_bag(folder: Path, out: Path) -> Path:

@@ -1,18 +1,18 @@
-"""The time for a rig on one core, from Python, with 1 to 8 simulated cameras and small to large images."""
+"""The time for a rig from Python, with 1 to 8 simulated cameras, or a model's own, and small to large images."""
 
 from __future__ import annotations
 
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from streamrig_ros.benchmark.figures import Figure, latencies
-from streamrig_ros.benchmark.inputs import Inputs
+from streamrig_ros.benchmark.inputs import MODEL_SIZE, Inputs
 from streamrig_ros.benchmark.trial import Clip, run_trial
 from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.lens import Lens
@@ -36,19 +36,22 @@ _CASES = [
 
 def measure(inputs: Inputs) -> Iterator[Figure]:
     seed, seconds = inputs.first_seed, min(inputs.seconds, _LONGEST_S)
-    walk = Simulation(_circle(), world=seed, seed=seed, seconds=seconds, rate_hz=_RATE_HZ)
-    whole = Clip(walk.frames(), walk.truth.matrices).edited(lambda _, __, rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
-    for cameras, size in _CASES:
+    rig, geometric = inputs.model_rig, not inputs.config.uses_network
+    walk = Simulation(rig or _circle(), world=seed, seed=seed, seconds=seconds, rate_hz=_RATE_HZ)
+    whole = Clip(walk.frames(), walk.truth.matrices)
+    whole = whole.edited(lambda _, __, rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) if geometric else rgb)
+    cases = [(tuple(range(len(rig))), size) for size in (MODEL_SIZE, (1024, 1024))] if rig else _CASES
+    for cameras, size in cases:
         name = f"{inputs.config.chosen_estimator}, {len(cameras)} x {size[0]}x{size[1]}"
         try:
             clip = whole.with_cameras(cameras).resized(*size)
-            with _one_core():
+            with _one_core() if geometric else nullcontext():
                 trial = run_trial(clip, inputs.config)
-        except InputError as error:  # A model is made for one rig.
+        except InputError as error:  # A bare file is made for one number of cameras.
             _log.warning("%s is left out: %s", name, error)
             continue
-        bound = len(cameras) == 4 and size == _VGA and inputs.config.chosen_estimator == "geometric"
-        yield Figure(name, "rigs a second on one core", 1e3 / trial.ms, least=_RATE_HZ if bound else None)
+        least = _RATE_HZ if geometric and len(cameras) == 4 and size == _VGA else None
+        yield Figure(name, "rigs a second" + " on one core" * geometric, 1e3 / trial.ms, least=least)
         yield from latencies(name, trial.each_ms)
 
 

@@ -9,13 +9,14 @@ import pytest
 from streamrig_ros.benchmark import benchmarks
 from streamrig_ros.benchmark.figures import Figure, document, table
 from streamrig_ros.benchmark.gaps import thinned
-from streamrig_ros.benchmark.inputs import read_clip
+from streamrig_ros.benchmark.inputs import Inputs, read_clip
 from streamrig_ros.benchmark.orbslam3 import run_orbslam3
 from streamrig_ros.benchmark.processes import STREAMRIG, run_python
 from streamrig_ros.benchmark.rest import longest_stand
-from streamrig_ros.benchmark.samples import lengthened
+from streamrig_ros.benchmark.samples import folders, lengthened
 from streamrig_ros.benchmark.trial import Clip
 from streamrig_ros.cli import main
+from streamrig_ros.config import Config
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.recordings.folder import Folder
 from streamrig_ros.simulation import Simulation
@@ -114,6 +115,12 @@ def test_the_timings_need_no_recording_and_take_the_estimators_settings(tmp_path
     run_python(STREAMRIG, "bench", *names, *options)  # apart, since it starts ROS and caps the threads
     figures = json.loads((tmp_path / "out.json").read_text())["figures"]
     assert {f["benchmark"] for f in figures} == set(names) and all(f["value"] > 0 for f in figures)
+
+
+def test_a_model_is_timed_on_its_own_rig():
+    [rig] = [Folder(path).rig for _, path, _ in folders(Inputs(seconds=0.1, config=Config(model="demo")))]
+    assert [camera.lens.width for camera in rig.cameras] == [448] * 4
+    assert rig.cameras[2].T_cam0_cam.distance_m == pytest.approx(0.3)
 
 
 def test_a_lengthened_recording_goes_to_and_fro_with_its_truth(recording, tmp_path):
