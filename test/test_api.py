@@ -34,6 +34,11 @@ def test_images_that_do_not_fit_the_rig_are_refused(images):
         RigFrame.of(0, images, STEREO)
 
 
+def test_a_stamp_in_seconds_is_refused():
+    with pytest.raises(InputError, match="nanoseconds"):
+        RigFrame.of(1.7e9, [None, None], STEREO)
+
+
 def test_a_frame_outlives_its_drivers_buffer():
     buffer = np.zeros((240, 320, 3), np.uint8)
     frame = RigFrame.of(0, [buffer, None], STEREO)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.errors import InputError
@@ -67,6 +68,8 @@ class RigFrame:
     @staticmethod
     def of(stamp_ns: int, images: Sequence[Array | None], rig: Rig, **poses: Pose) -> RigFrame:
         """From images that share one stamp, checked against the rig. `poses` are the last two fields."""
+        if not isinstance(stamp_ns, Integral):
+            raise InputError(f"stamp_ns is {stamp_ns!r}. Give whole nanoseconds, as time.time_ns() does.")
         if len(images) != len(rig):
             raise InputError(f"there are {len(images)} images for {len(rig)} cameras. Give None for a missing one.")
         for camera, image in zip(rig.cameras, images, strict=True):
@@ -77,8 +80,8 @@ class RigFrame:
                     f"Its calibration needs uint8 {list(size)}, or that with three RGB channels."
                 )
         # A driver may reuse its buffer, and estimators keep earlier images.
-        stamped = (None if image is None else StampedImage(stamp_ns, image.copy()) for image in images)
-        return RigFrame(stamp_ns, tuple(stamped), rig, **poses)
+        stamped = (None if image is None else StampedImage(int(stamp_ns), image.copy()) for image in images)
+        return RigFrame(int(stamp_ns), tuple(stamped), rig, **poses)
 
 
 def check_camera_count(count: int) -> None:
