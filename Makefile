@@ -14,8 +14,9 @@ setup: .venv/ready
 demo: setup
 	$(IN_ENV) streamrig demo
 
+# A process a core, each with one thread: idle threads that spin would starve the others.
 test: setup
-	$(IN_ENV) $(PYTEST)
+	$(IN_ENV) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(PYTEST) -p xdist -n auto --maxprocesses 4 --dist loadgroup
 
 # The tests that need a full ROS distribution. Here a skip is a failure.
 test-ros: setup

@@ -12,6 +12,15 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Where tests run in parallel: DDS stays in one process, the full-size weights in one, and each other file in one."""
+    for item in items:
+        dds = item.path.parent.name == "ros" or item.path.name == "test_bench.py"
+        group = "dds" if dds else "full_size" if "full_size" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
