@@ -14,7 +14,7 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Where tests run in parallel: DDS stays in one process, the full-size weights in one, and each other file in one."""
+    """In a parallel run, DDS stays in one process, the full-size weights in one, and each other file in one."""
     for item in items:
         dds = item.path.parent.name == "ros" or item.path.name == "test_bench.py"
         group = "dds" if dds else "full_size" if "full_size" in item.fixturenames else item.path.stem
