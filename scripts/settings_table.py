@@ -1,6 +1,7 @@
 """Prints docs/settings.md."""
 
-from streamrig_ros.config import SETTINGS, describe
+from streamrig_ros.config import SETTINGS
+from streamrig_ros.setting import describe
 
 print("""# Settings
 

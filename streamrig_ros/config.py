@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 import difflib
-import math
 from collections.abc import Iterator, Mapping
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
-
-import yaml
+from typing import Any
 
 from streamrig_ros.errors import InputError
 from streamrig_ros.files import read_yaml
+from streamrig_ros.setting import check_settings, setting
 
-T = TypeVar("T")
 Names = tuple[str, ...]
 
 BASE_FRAME = "base_link"
-
-
-def _setting(default: T, doc: str, *, choices: Names = (), within: tuple[float, float] | None = None) -> T:
-    return field(default=default, metadata={"doc": doc, "choices": choices, "within": within})
 
 
 @dataclass(frozen=True)
@@ -29,81 +22,76 @@ class Config:
     """Values may also be given as a user types them: `"3"` for 3, `"a,b"` for a list. Bad ones raise InputError."""
 
     # Cameras and frames
-    image_topics: Names = _setting((), "Raw or compressed image topics; the first is cam0. Empty: read `rig`.")
-    camera_info_topics: Names = _setting((), "One for each image topic. Empty: each image topic's sibling.")
-    camera_frames: Names = _setting((), "Each camera's optical frame. Empty: the images' `frame_id`.")
-    calibration: Names = _setting((), "Calibration files, which beat TF and camera_info; a URDF; or both.")
-    urdf: str = _setting("", "A URDF file, read in place of `/robot_description`.")
-    rectified: str = _setting(
+    image_topics: Names = setting((), "Raw or compressed image topics; the first is cam0. Empty: read `rig`.")
+    camera_info_topics: Names = setting((), "One for each image topic. Empty: each image topic's sibling.")
+    camera_frames: Names = setting((), "Each camera's optical frame. Empty: the images' `frame_id`.")
+    calibration: Names = setting((), "Calibration files, which beat TF and camera_info; a URDF; or both.")
+    urdf: str = setting("", "A URDF file, read in place of `/robot_description`.")
+    rectified: str = setting(
         "auto",
         "Whether images are rectified (P) or raw (K, D). `auto`: rectified if the topic has `rect` in its name.",
         choices=("auto", "true", "false"),
     )
-    optical_frames: bool = _setting(
+    optical_frames: bool = setting(
         True, "False if the cameras' frames have x forward and z up, as in a URDF without optical frames."
     )
-    base_frame: str = _setting(
+    base_frame: str = setting(
         "", "The frame whose pose is given. Empty: `base_link` in the node, and the recording's own offline."
     )
-    odom_frame: str = _setting("odom", "The fixed frame, which starts where the base does.")
-    odom_topic: str = _setting("odom", "Where odometry is published. Change it if `prior_topic` is `odom`.")
-    publish_tf: bool = _setting(True, "Broadcast `odom_frame` to `base_frame`.")
+    odom_frame: str = setting("odom", "The fixed frame, which starts where the base does.")
+    odom_topic: str = setting("odom", "Where odometry is published. Change it if `prior_topic` is `odom`.")
+    publish_tf: bool = setting(True, "Broadcast `odom_frame` to `base_frame`.")
 
     # Estimation
-    estimator: str = _setting(
+    estimator: str = setting(
         "auto",
         "`auto`: `geometric` without a model, `hybrid` with `demo` or a folder, `gct` with its own models, "
         "and `streamrig` with any other.",
         choices=("auto", "geometric", "streamrig", "hybrid", "gct"),
     )
-    prior_topic: str = _setting("", "`nav_msgs/Odometry` from wheels or legs, which gives scale and bridges darkness.")
-    masks: Names = _setting(
+    prior_topic: str = setting("", "`nav_msgs/Odometry` from wheels or legs, which gives scale and bridges darkness.")
+    masks: Names = setting(
         (), "`geometric`: for each camera, an image that is black where it must not look, or `none`."
     )
-    allow_unscaled: bool = _setting(False, "Publish translation even when its scale is unknown.")
-    max_speed_m_s: float = _setting(60.0, "A faster step is refused as a tracking error.", within=(0.01, 1000))
-    max_turn_deg_s: float = _setting(720.0, "A faster turn is refused as a tracking error.", within=(1, 10_000))
-    threads: int = _setting(0, "Cap on the threads of OpenCV, BLAS and torch. 0: no cap.", within=(0, 1024))
+    allow_unscaled: bool = setting(False, "Publish translation even when its scale is unknown.")
+    max_speed_m_s: float = setting(60.0, "A faster step is refused as a tracking error.", within=(0.01, 1000))
+    max_turn_deg_s: float = setting(720.0, "A faster turn is refused as a tracking error.", within=(1, 10_000))
+    threads: int = setting(0, "Cap on the threads of OpenCV, BLAS and torch. 0: no cap.", within=(0, 1024))
 
     # The network
-    model: str = _setting("", "`nclt`, `kitti360`, `demo`, `lingbot-map`, a model folder or a weights file.")
-    frontend: str = _setting(
-        "", "A Hugging Face name, a folder or a weights file. Empty: the one that the model needs."
-    )
-    protocol: str = _setting(
+    model: str = setting("", "`nclt`, `kitti360`, `demo`, `lingbot-map`, a model folder or a weights file.")
+    frontend: str = setting("", "A Hugging Face name, a folder or a weights file. Empty: the one that the model needs.")
+    protocol: str = setting(
         "live", "`paper` repeats the authors' evaluation; `live` suits a robot.", choices=("live", "paper")
     )
-    block_rigs: int = _setting(0, "Rigs in a block, with its anchor (N). 0: the model's.", within=(0, 256))
-    rig_stride: int = _setting(0, "`paper`: use every n-th rig. 0: the model's.", within=(0, 1000))
-    spacing_s: float = _setting(0.0, "`live`: time between the rigs that are kept. 0: the model's.", within=(0, 60))
-    device: str = _setting("auto", "`cpu`, `cuda` or `cuda:N`. `auto`: a GPU if there is one.")
-    precision: str = _setting(
+    block_rigs: int = setting(0, "Rigs in a block, with its anchor (N). 0: the model's.", within=(0, 256))
+    rig_stride: int = setting(0, "`paper`: use every n-th rig. 0: the model's.", within=(0, 1000))
+    spacing_s: float = setting(0.0, "`live`: time between the rigs that are kept. 0: the model's.", within=(0, 60))
+    device: str = setting("auto", "`cpu`, `cuda` or `cuda:N`. `auto`: a GPU if there is one.")
+    precision: str = setting(
         "auto",
         "Of the matrix products. `auto`: 16 bits where the hardware has them, but float32 for `paper` on a CPU.",
         choices=("auto", "float32", "bfloat16", "float16"),
     )
-    gct_width: int = _setting(0, "Images are resized to this many pixels across. 0: the model's.", within=(0, 2072))
-    gct_anchors: int = _setting(0, "Frames in the anchor context. 0: the model's.", within=(0, 64))
-    gct_window: int = _setting(0, "Recent frames that are kept whole. 0: as memory allows.", within=(0, 1024))
+    gct_width: int = setting(0, "Images are resized to this many pixels across. 0: the model's.", within=(0, 2072))
+    gct_anchors: int = setting(0, "Frames in the anchor context. 0: the model's.", within=(0, 64))
+    gct_window: int = setting(0, "Recent frames that are kept whole. 0: as memory allows.", within=(0, 1024))
 
     # The node
-    autostart: bool = _setting(True, "Configure and activate without a lifecycle manager.")
-    queue_rigs: int = _setting(
-        8, "Rigs that may wait for the estimator before the oldest is dropped.", within=(1, 1000)
-    )
-    sync_tolerance_ms: float = _setting(
+    autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
+    queue_rigs: int = setting(8, "Rigs that may wait for the estimator before the oldest is dropped.", within=(1, 1000))
+    sync_tolerance_ms: float = setting(
         0.0, "Largest spread of stamps in a rig. 0: just under half the frame period, at most 50.", within=(0, 1000)
     )
-    gather_width: int = _setting(
+    gather_width: int = setting(
         640, "`gather_node`: wider images are shrunk to this many pixels across. 0: never.", within=(0, 12_288)
     )
-    gather_format: str = _setting(
+    gather_format: str = setting(
         "jpeg", "`gather_node`: how images are compressed. `png` loses nothing.", choices=("jpeg", "png")
     )
 
     def __post_init__(self) -> None:
-        for name, value in self.as_mapping().items():
-            object.__setattr__(self, SETTINGS[name].name, _checked(name, value))
+        check_settings(self, SETTINGS)
         for name in ("base_frame", "odom_frame"):  # tf2 refuses the leading slash that ROS 1 allowed.
             object.__setattr__(self, name, getattr(self, name).lstrip("/"))
         if self.block_rigs == 1:
@@ -156,14 +144,14 @@ class Config:
         return Config(**{SETTINGS[name].name: value for name, value in values.items()})
 
     def as_mapping(self) -> dict[str, Any]:
-        return {name: getattr(self, setting.name) for name, setting in SETTINGS.items()}
+        return {name: getattr(self, field.name) for name, field in SETTINGS.items()}
 
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
         return {name: value for name, value in self.as_mapping().items() if value != SETTINGS[name].default}
 
 
-SETTINGS = {setting.name.replace("gct_", "gct."): setting for setting in fields(Config)}
+SETTINGS = {field.name.replace("gct_", "gct."): field for field in fields(Config)}
 """By the names that users give them."""
 
 
@@ -195,50 +183,3 @@ def _nodes(tree: dict[Any, Any], depth: int = 4) -> Iterator[tuple[str, dict[str
             yield str(name), parameters
         elif isinstance(entry, dict):
             yield from _nodes(entry, depth - 1)
-
-
-def describe(setting: Field[Any]) -> str:
-    """What a setting accepts."""
-    if choices := setting.metadata["choices"]:
-        return "one of " + ", ".join(choices)
-    if within := setting.metadata["within"]:
-        return f"{'a whole' if isinstance(setting.default, int) else 'a'} number from {within[0]} to {within[1]}"
-    return {bool: "true or false", str: "text", tuple: "a list of names"}[type(setting.default)]
-
-
-def _checked(name: str, given: Any) -> Any:
-    setting = SETTINGS[name]
-    try:
-        value = _converted(type(setting.default), given)
-        choices, within = setting.metadata["choices"], setting.metadata["within"]
-        if choices:
-            value = value.lower()
-        if (not choices or value in choices) and (not within or within[0] <= value <= within[1]):
-            return value
-    except (ValueError, TypeError, yaml.YAMLError):
-        pass
-    shown = repr(given) if isinstance(given, (str, int, float)) else f"this {type(given).__name__}"
-    raise InputError(f"{name} cannot be {shown}. Give {describe(setting)}.")
-
-
-def _converted(kind: type, value: Any) -> Any:
-    if kind is tuple:
-        if isinstance(value, (str, Path)) or value is None:
-            text = _converted(str, value)
-            value = yaml.safe_load(text) if text.startswith("[") else text.split(",")
-        if not isinstance(value, (list, tuple)):
-            raise TypeError
-        return tuple(name for item in value if (name := _converted(str, item)))
-    if isinstance(value, (list, tuple, dict)):
-        raise TypeError
-    if kind is str:
-        return "" if value is None else str(value).strip()
-    if kind is bool:
-        value = yaml.safe_load(value) if isinstance(value, str) else value
-        if value not in (True, False):
-            raise ValueError
-        return bool(value)
-    number = float(value)
-    if isinstance(value, bool) or not math.isfinite(number) or (kind is int and not number.is_integer()):
-        raise ValueError
-    return kind(number)

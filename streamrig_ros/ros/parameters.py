@@ -9,7 +9,8 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.exceptions import InvalidParameterValueException
 from rclpy.node import Node
 
-from streamrig_ros.config import BASE_FRAME, SETTINGS, Config, describe
+from streamrig_ros.config import BASE_FRAME, SETTINGS, Config
+from streamrig_ros.setting import describe
 
 
 def declare_settings(node: Node) -> None:
