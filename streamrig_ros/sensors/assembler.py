@@ -14,8 +14,8 @@ from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage, check_camera_count
 from streamrig_ros.sensors.encodings import BitDepth
-from streamrig_ros.sensors.extrinsics import Placement, locate_cameras
-from streamrig_ros.sensors.feed import Feed, guessed_lens
+from streamrig_ros.sensors.extrinsics import Placement, agree, at_odds_with_p, locate_cameras
+from streamrig_ros.sensors.feed import Feed, guessed_lens, lens_words
 from streamrig_ros.sensors.kalibr import Camchain
 from streamrig_ros.sensors.rigidity import RigidView
 from streamrig_ros.sensors.synchroniser import Instant
@@ -87,7 +87,9 @@ class Assembler:
             for feed, camera in zip(self.feeds, rig.cameras, strict=True):
                 source = "the file" if self._calibrated else "rectified, by P" if self._rectified(feed) else "raw, by K"
                 place = camera.T_cam0_cam.t.round(4)
-                _log.info("%s: %s (%s), at %s m from cam0", camera.name, _words(camera.lens), source, place)
+                _log.info("%s: %s (%s), at %s m from cam0", camera.name, lens_words(camera.lens), source, place)
+            for name in () if self._calibrated else at_odds_with_p(placements, poses):
+                _log.warning("%s: its P places it elsewhere than TF or the URDF does. Not using P.", name)
         return self._rig
 
     def mount(self, frame: str, rig: Rig, stamp_ns: int, hold_ns: int) -> Pose | None:
@@ -164,7 +166,7 @@ class Assembler:
             return
         self._compared = True
         for camera, pose in zip(rig.cameras, announced, strict=True):
-            if not camera.T_cam0_cam.near(pose, 0.005 + 0.02 * pose.distance_m, 1.0):
+            if not agree(camera.T_cam0_cam, pose):
                 _log.warning(
                     "%s: TF or P places it elsewhere than %s does. Using the file.", camera.name, self._camchain.path
                 )
@@ -173,19 +175,14 @@ class Assembler:
         if pose := self.mount(self.base_frame, rig, stamp_ns, hold_ns) if self.base_frame else Pose():
             return pose
         name, frame = self.feeds[self._known[0]].name, self.frame_id(self._known[0])
+        worlds = "earth", "map", "world", "odom", self._config.odom_frame
+        root = next((above for above in reversed(self._tree.ancestry(frame)) if above not in worlds), frame)
         raise MissingError(
             f"no transform joins the base frame '{self.base_frame}' to '{frame}', the frame of {name}. Give a URDF or "
-            f"TF that has both, name the cameras' frames in camera_frames, or set base_frame to '{frame}'."
+            f"TF that has both, name the cameras' frames in camera_frames, or set base_frame to '{root}'."
         )
 
 
 def _same(a: Rig, b: Rig) -> bool:
     pairs = zip(a.cameras, b.cameras, strict=True)
     return a is b or all(x.lens == y.lens and x.T_cam0_cam.near(y.T_cam0_cam, 1e-4, 0.01) for x, y in pairs)
-
-
-def _words(lens: Lens) -> str:
-    if lens.guessed:
-        return f"{lens.width}x{lens.height}, not calibrated"
-    distortion = " with distortion" if any(lens.distortion) else ""
-    return f"{lens.width}x{lens.height} {lens.model}{distortion}, focal length {lens.fx:.1f} px"

@@ -32,6 +32,13 @@ def guessed_lens(width: int, height: int) -> Lens:
     return Lens(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2, guessed=True)
 
 
+def lens_words(lens: Lens) -> str:
+    if lens.guessed:
+        return f"{lens.width}x{lens.height}, not calibrated"
+    distortion = " with distortion" if any(lens.distortion) else ""
+    return f"{lens.width}x{lens.height} {lens.model}{distortion}, focal length {lens.fx:.1f} px"
+
+
 def info_topic_of(image_topic: str) -> str:
     """Its sibling, as image_transport has it."""
     namespace, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")

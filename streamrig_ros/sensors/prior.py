@@ -42,8 +42,7 @@ class Prior:
         self._link.stamps_ns, self._link.samples = [], []
 
     def reaches(self, stamp_ns: int, within_ns: int = 0) -> bool:
-        stamps_ns = self._link.stamps_ns
-        return bool(stamps_ns) and stamps_ns[0] - within_ns <= stamp_ns <= stamps_ns[-1] + within_ns
+        return self._link.reaches(stamp_ns, within_ns)
 
     def joined(self, frame: RigFrame, assembler: Assembler) -> RigFrame:
         """The frame with its `T_prior_base`, if that is known."""

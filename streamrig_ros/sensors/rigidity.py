@@ -17,20 +17,18 @@ class RigidView(FrameTree):
     """The tree with such joints held where they were. With `follow`, one that comes to rest is held there instead."""
 
     def __init__(self, tree: FrameTree, *, follow: bool) -> None:
-        self._tree, self._follow = tree, follow
+        super().__init__(*tree.layers)
+        self._follow = follow
         self._held: dict[tuple[str, str], Pose] = {}
         self._resting: dict[str, tuple[int, Pose]] = {}  # since when each frame that strayed has been where it is
 
-    def link(self, child: str) -> Link | None:
-        return self._tree.link(child)
-
     def lookup(self, target: str, source: str, stamp_ns: int, hold_ns: int = 0) -> Pose:
-        pose = self._tree.lookup(target, source, stamp_ns, hold_ns)
+        pose = super().lookup(target, source, stamp_ns, hold_ns)
         return pose if self.rigid(target, source) else self._held.setdefault((target, source), pose)
 
     def fixtures(self, frames: Sequence[str]) -> list[Link | None] | None:
         """The links between the frames, or None if one of them moves."""
-        ancestries = list(map(self._ancestry, frames))
+        ancestries = list(map(self.ancestry, frames))
         shared = set(ancestries[0]).intersection(*ancestries)
         links = [link for ancestry in ancestries for frame, link in ancestry.items() if frame not in shared]
         return links if all(link is None or link.fixed for link in links) else None
@@ -45,7 +43,7 @@ class RigidView(FrameTree):
         return found
 
     def _has_strayed(self, first: str, frame: str, stamp_ns: int, hold_ns: int) -> bool:
-        pose = self._tree.lookup(first, frame, stamp_ns, hold_ns)
+        pose = super().lookup(first, frame, stamp_ns, hold_ns)
         if pose.near(self._held.setdefault((first, frame), pose), *_TOLERANCE):
             self._resting.pop(frame, None)
             return False

@@ -12,7 +12,7 @@ from streamrig_ros.geometry.frame_tree import FrameTree, Link
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.sensors.urdf import parse_urdf
 
-# If a moving joint has no sample around a stamp, one this near may stand in.
+# If a joint that is at rest has no sample around a stamp, one this near may stand in.
 JOINT_HOLD_NS = 1_000_000_000
 
 
@@ -47,8 +47,9 @@ class Robot:
         parent, child = stamped.header.frame_id.lstrip("/"), stamped.child_frame_id.lstrip("/")
         link = self._broadcast.get(child)
         if static or link is None or link.fixed or link.parent != parent:
-            link = self._broadcast[child] = Link(parent, "/tf_static" if static else "/tf", _transform_pose, static)
-        link.add(stamp_ns(stamped.header.stamp), stamped.transform)
+            link = self._broadcast[child] = Link(parent, "/tf_static" if static else "/tf", _pose, static)
+        # As plain numbers: a humanoid's history of messages would stall the garbage collector for several rigs.
+        link.add(stamp_ns(stamped.header.stamp), _numbers(stamped.transform.translation, stamped.transform.rotation))
 
     def forget_motion(self) -> None:
         """Keeps the frames and what is fixed."""
@@ -70,9 +71,12 @@ def stamp_ns(time: Any) -> int:
 
 def message_pose(position: Any, orientation: Any) -> Pose:
     """Of a `Point` or `Vector3` and a `Quaternion`. Raises ValueError if they are no pose."""
-    quaternion = orientation.x, orientation.y, orientation.z, orientation.w
-    return Pose.from_quaternion(quaternion, (position.x, position.y, position.z))
+    return _pose(_numbers(position, orientation))
 
 
-def _transform_pose(transform: Any) -> Pose:
-    return message_pose(transform.translation, transform.rotation)
+def _numbers(position: Any, orientation: Any) -> tuple[float, ...]:
+    return position.x, position.y, position.z, orientation.x, orientation.y, orientation.z, orientation.w
+
+
+def _pose(numbers: tuple[float, ...]) -> Pose:
+    return Pose.from_quaternion(numbers[3:], numbers[:3])

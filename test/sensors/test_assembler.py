@@ -55,15 +55,22 @@ def baselines(frame):
     ],
     ids=["tf", "tf beats P", "one frame", "coincident frames", "no frame for the right", "right first"],
 )
-def test_a_baseline_counts_once_wherever_it_is_given(infos, links, expected):
+def test_a_baseline_counts_once_wherever_it_is_given(infos, links, expected, caplog):
     frame = frame_of(assembler(infos, links, base="base"))
     assert baselines(frame) == pytest.approx([0, expected])
+    assert ("its P places it elsewhere" in caplog.text) == (expected == 0.1 and infos[1].p[3] != 0)
     assert_same_pose(frame.T_base_cam0, MOUNT)
 
 
-def test_two_stereo_pairs_each_with_one_frame():
+def test_two_stereo_pairs_each_with_one_frame(caplog):
     infos = [info("a"), info("a", 0.1), info("b"), info("b", 0.2)]
     assert baselines(frame_of(assembler(infos, {"a": MOUNT, "b": beside(1)}))) == pytest.approx([0, 0.1, 1, 1.2])
+    assert "elsewhere" not in caplog.text
+
+
+def test_a_base_frame_that_the_robot_lacks_gets_its_root_as_the_fix():
+    with pytest.raises(MissingError, match="set base_frame to 'base'"):
+        frame_of(assembler([info("l")], {"l": MOUNT}, base="base_link"))
 
 
 @pytest.mark.parametrize("second_pair", [{}, {"b": beside(1)}])
@@ -73,13 +80,17 @@ def test_a_second_pair_waits_for_its_frames(second_pair):
         frame_of(assembler(infos, {"a": MOUNT} | second_pair))
 
 
+@pytest.mark.parametrize("right_frame", ["absent", "drawn parallel", "measured"])
 @pytest.mark.parametrize("rectified", [False, True])
-def test_a_pair_calibrated_by_opencv_gives_its_own_geometry_raw_or_rectified(rectified):
+def test_a_pair_calibrated_by_opencv_gives_its_own_geometry_raw_or_rectified(rectified, right_frame, caplog):
     T_right_left, D = Pose.from_rpy((0.02, -0.03, 0.01), (-0.11, 0.004, -0.002)), np.array([-0.2, 0.05, 0, 0, 0])
     K = np.reshape(info("").k, (3, 3))
     R1, R2, P1, P2, *_ = cv2.stereoRectify(K, D, K, D, (320, 240), T_right_left.R, T_right_left.t[:, None])
-    infos = [info("l", d=tuple(D), r=tuple(R.ravel()), p=tuple(P.ravel())) for R, P in ((R1, P1), (R2, P2))]
-    frame = frame_of(assembler(infos, {"l": MOUNT}, base="base", topic="image_rect" if rectified else "image_raw"))
+    infos = [info(f, d=tuple(D), r=tuple(R.ravel()), p=tuple(P.ravel())) for f, R, P in (("l", R1, P1), ("r", R2, P2))]
+    places = {"drawn parallel": beside(T_right_left.distance_m), "measured": MOUNT @ T_right_left.inverse()}
+    links = {"l": MOUNT} | ({"r": places[right_frame]} if right_frame in places else {})
+    frame = frame_of(assembler(infos, links, base="base", topic="image_rect" if rectified else "image_raw"))
+    assert "elsewhere" not in caplog.text
     point, right = np.array([0.3, -0.2, 2.0]), frame.rig.cameras[1]
     if rectified:
         expected = P2 @ np.append(R1 @ point, 1)

@@ -60,6 +60,25 @@ def test_a_joint_without_a_recent_position_is_named_and_never_assumed():
         robot.tree.lookup("base", "head", SECOND + 1, hold_ns=SECOND)
 
 
+@pytest.mark.parametrize("turned_ms_ago", [None, 50])
+def test_the_last_position_of_a_joint_that_moves_never_stands_in(turned_ms_ago):
+    robot = described()
+    for ms in range(-500, 1, 10):
+        robot.add_joint_positions(ms * 10**6, [("neck", abs(ms + (turned_ms_ago or 500)) / 1e3)])
+    expected = Pose.from_rpy((0, 0, (10 + (turned_ms_ago or 500)) / 1e3), (0, 0, 1))
+    assert_same_pose(robot.tree.lookup("base", "head", 10 * 10**6, hold_ns=SECOND), expected)
+    for ms in (100, -600):
+        with pytest.raises(MissingError, match="has no value"):
+            robot.tree.lookup("base", "head", ms * 10**6, hold_ns=SECOND)
+
+
+def test_joint_states_take_over_from_a_tf_that_has_stopped():
+    robot = described()
+    robot.add_transform(stamped("base", "head", 0.0, seconds=1), static=False)
+    robot.add_joint_positions(5 * SECOND, [("neck", 0.0)])
+    assert [robot.tree.lookup("base", "head", seconds * SECOND).t[2] for seconds in (1, 5)] == [0, 1]
+
+
 def test_tf_beats_the_description_and_a_named_file_beats_tf(tmp_path):
     (tmp_path / "r.urdf").write_text(URDF.lstrip(), encoding="utf-8-sig")
     for robot, x in ((described(), 0.5), (Robot(tmp_path / "r.urdf"), 0.1)):
