@@ -5,8 +5,10 @@ from __future__ import annotations
 import signal
 import sys
 from importlib import import_module
+from types import FrameType
 
 from streamrig_ros.cli import exit_code
+from streamrig_ros.cli.interrupts import interrupt
 from streamrig_ros.errors import InputError
 
 _STOPS = signal.SIGINT, signal.SIGTERM
@@ -24,12 +26,12 @@ def _serve(module: str) -> int:
     """Ctrl-C and SIGTERM end the node with code 0, whenever they come."""
     stopped = False
 
-    def stop(*_: object) -> None:
+    def stop(received: int, frame: FrameType | None) -> None:
         nonlocal stopped
         stopped = True
         for number in _STOPS:  # A second one must not break into the shutdown.
             signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
+        interrupt(received, frame)
 
     def run() -> None:
         try:

@@ -6,6 +6,7 @@ import argparse
 import itertools
 import multiprocessing
 import os
+import signal
 import time
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -58,7 +59,8 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _in_new_process(args: argparse.Namespace, *, offline: bool) -> _Timing:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    quiet_ctrl_c = signal.signal, (signal.SIGINT, signal.SIG_DFL)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), *quiet_ctrl_c) as pool:
         try:
             return pool.submit(_timed, args, offline).result()
         except BrokenProcessPool as error:
