@@ -46,10 +46,10 @@ class Inputs:
         self._first_rig_s = 0.0
         self._unfit = self._assembler.problem if self.cameras.feeds else ""  # A file for other cameras fails here.
         self.prior = Prior(resolved(node, config.prior_topic)) if config.prior_topic else None
-        if self.prior and self.prior.name == resolved(node, "odom"):
+        if self.prior and self.prior.name == resolved(node, config.odom_topic):
             raise InputError(
                 f"prior_topic is {self.prior.name}, which this node publishes itself. "
-                "Move its output, with `odom_topic:=visual_odom` for a launch file or `-r odom:=visual_odom`."
+                "Set odom_topic to another name. A remapping will not do, as it moves both."
             )
 
     def open(

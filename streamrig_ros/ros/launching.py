@@ -10,7 +10,7 @@ from typing import Any
 
 from ament_index_python.packages import get_package_prefix, get_package_share_path
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, GroupAction, OpaqueFunction, Shutdown
 from launch_ros.actions import LifecycleNode, Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -22,7 +22,6 @@ _ARGUMENTS = {
     "input": "A bag, a dataset's sequence or a folder of images, to replay into the node.",
     "lockstep": "true: replay each rig when the node has finished the last, and not in real time.",
     "namespace": "The node's namespace.",
-    "odom_topic": "Where to publish odometry, in place of `odom`.",
     "rviz": "true: open RViz.",
     "use_sim_time": "true or false. Poses carry the images' stamps either way.",
 } | {name: setting.metadata["doc"] for name, setting in SETTINGS.items()}
@@ -42,7 +41,8 @@ _OF_THE_INPUT = (
 def launch_description(name: str) -> LaunchDescription:
     """The node, with the settings of `config/<name>.yaml`. Each is also a launch argument; an empty one is not set."""
     arguments = [DeclareLaunchArgument(key, default_value="", description=doc) for key, doc in _ARGUMENTS.items()]
-    return LaunchDescription([*arguments, OpaqueFunction(function=_processes, args=[name])])
+    # In a group, or a file that includes this one would hand our empty `use_sim_time` and the rest to its other nodes.
+    return LaunchDescription([GroupAction([*arguments, OpaqueFunction(function=_processes, args=[name])])])
 
 
 def _processes(context: LaunchContext, name: str) -> list[Action]:
@@ -51,7 +51,7 @@ def _processes(context: LaunchContext, name: str) -> list[Action]:
         if key not in _ARGUMENTS and (close := difflib.get_close_matches(key, _ARGUMENTS, n=1, cutoff=0.8)):
             raise InputError(f"unknown launch argument '{key}'. Did you mean '{close[0]}'?")
     given = {key: value for key in _ARGUMENTS if (value := context.launch_configurations[key])}
-    config, recording, namespace, odom = (given.pop(key, "") for key in ("config", "input", "namespace", "odom_topic"))
+    config, recording, namespace = (given.pop(key, "") for key in ("config", "input", "namespace"))
     shipped = get_package_share_path("streamrig_ros") / "config"
     if config:
         given = (
@@ -66,13 +66,15 @@ def _processes(context: LaunchContext, name: str) -> list[Action]:
         others.append(ExecuteProcess(cmd=command + ["--lockstep"] * lockstep, name="replay", output="screen"))
     checked = Config.from_mapping(settings).as_mapping()
     parameters = {key: _parameter(checked[key]) for key in settings} | {"use_sim_time": sim_time}
-    common = {"namespace": namespace, "remappings": [("odom", odom or "odom")], "output": "screen"}
+    common = {"namespace": namespace, "output": "screen"}
     if rviz:
         arguments = ["-d", str(shipped / "streamrig.rviz"), "-f", checked["odom_frame"]]
         clock = {"use_sim_time": sim_time or bool(recording)}  # RViz fades clouds by its clock.
-        others.append(Node(package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **common))
+        viewer = {"package": "rviz2", "executable": "rviz2", "remappings": [("odom", checked["odom_topic"])]}
+        others.append(Node(arguments=arguments, parameters=[clock], **viewer, **common))
     executable = {"package": "streamrig_ros", "executable": "odometry_node", "name": "streamrig"}
-    return [LifecycleNode(parameters=[parameters], **executable, **common), *others]
+    on_exit = [Shutdown()] if recording else None  # or the replayer would wait for ever for a node that has ended
+    return [LifecycleNode(parameters=[parameters], on_exit=on_exit, **executable, **common), *others]
 
 
 def _replay(recording: str, given: dict[str, Any]) -> tuple[list[str], dict[str, str]]:

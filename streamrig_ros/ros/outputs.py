@@ -14,6 +14,7 @@ from tf2_msgs.msg import TFMessage
 from streamrig_ros.config import Config
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.ros import messages
+from streamrig_ros.ros.topics import resolved
 from streamrig_ros.sensors.robot import stamp_ns
 from streamrig_ros.state import State
 
@@ -25,7 +26,7 @@ _RIVAL_S = 2.0
 class Outputs:
     def __init__(self, node: Node, config: Config, base_parent: Callable[[], str]) -> None:
         self._node, self._frames = node, (config.odom_frame, config.base_frame)
-        self._odom = node.create_publisher(Odometry, "odom", 100)
+        self._odom = node.create_publisher(Odometry, resolved(node, config.odom_topic), 100)
         self._tf = node.create_publisher(TFMessage, "/tf", 100) if config.publish_tf else None
         self._path = node.create_publisher(Path, "~/path", 1)
         self._trail: deque[PoseStamped] = deque(maxlen=PATH_POSES)

@@ -118,9 +118,33 @@ def test_other_launch_files_with_wheels_a_moved_output_and_rviz(client, tmp_path
     assert "streamrig.rviz -f start" in client.log and "odom:=visual" in client.log
 
 
-def test_with_no_image_topics_it_reads_whole_rigs(client):
-    launch(client, "odometry", "image_topics:=[]")
+def test_the_wheels_can_keep_the_topic_odom_and_with_no_image_topics_it_reads_whole_rigs(client):
+    from nav_msgs.msg import Odometry
+
+    launch(client, "odometry", "image_topics:=[]", "prior_topic:=/odom", "odom_topic:=/visual_odom")
+    client.meet("/visual_odom")
+    client.node.create_publisher(Odometry, "/odom", 10)
+    client.until(lambda: "streamrig" in [s.node_name for s in client.node.get_subscriptions_info_by_topic("/odom")])
     client.told("Ready, and reading /rig")
+
+
+def test_a_file_that_includes_ours_keeps_its_own_arguments_and_a_replay_ends_with_the_node(
+    client, stereo_walk, tmp_path
+):
+    (tmp_path / "robot.launch.xml").write_text(f"""<launch>
+      <include file="$(find-pkg-share streamrig_ros)/launch/odometry.launch.py">
+        <arg name="input" value="{stereo_walk}"/> <arg name="masks" value="absent.png,none"/>
+      </include>
+      <arg name="use_sim_time" default="false"/> <executable cmd="echo sim=$(var use_sim_time)" output="screen"/>
+    </launch>""")
+    client.may_crash = True  # The replayer may be interrupted while Python starts.
+    client.spawn("ros2", "launch", tmp_path / "robot.launch.xml").wait(240)
+    assert "sim=false" in client.log and "absent.png" in client.log
+
+
+def test_prepare_runs_from_the_install_space(client):
+    assert client.spawn("ros2", "run", "streamrig_ros", "streamrig", "prepare").wait(600) == 0, client.log
+    assert "keeps up with" in client.log
 
 
 def test_a_misspelt_argument_is_named(client):
