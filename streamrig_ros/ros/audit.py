@@ -6,6 +6,7 @@ import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+from streamrig_ros.config import Config
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.inspection.epipolar import check_pairs
 from streamrig_ros.ros.inputs import Inputs
@@ -19,8 +20,8 @@ _APART_NS = 1_000_000_000
 
 
 class Audit:
-    def __init__(self, inputs: Inputs, base_frame: str) -> None:
-        self._inputs, self._base_frame = inputs, base_frame
+    def __init__(self, inputs: Inputs, config: Config) -> None:
+        self._inputs, self._config, self._axes = inputs, config, ""
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="audit")
         self._rig: Rig | None = None
         self._frames: list[RigFrame] = []
@@ -28,14 +29,7 @@ class Audit:
 
     def observe(self, frame: RigFrame) -> None:
         if frame.rig is not self._rig:
-            self._rig, self._frames, self._faults = frame.rig, [], None
-            if looks_up(frame.T_base_cam0) and (name := self._inputs.anchor(frame)[0]) != self._base_frame:
-                _log.warning(
-                    "%s would look upwards, so its frame '%s' may be no optical frame. If that has x forward and z up, "
-                    "set optical_frames=false, or name the optical frames in camera_frames.",
-                    frame.rig.cameras[0].name,
-                    name,
-                )
+            self._rig, self._frames, self._faults, self._axes = frame.rig, [], None, self._doubt_axes(frame)
         if self._faults or (self._frames and 0 <= frame.stamp_ns - self._frames[-1].stamp_ns < _APART_NS):
             return
         self._frames.append(replace(frame, images=frame.images[:_CAMERAS], rig=Rig(frame.rig.cameras[:_CAMERAS])))
@@ -44,10 +38,24 @@ class Audit:
 
     def problems(self) -> list[str]:
         faults = self._faults
-        return faults.result() if faults and faults.done() and not faults.exception() else []
+        found = faults.result() if faults and faults.done() and not faults.exception() else []
+        return [self._axes, *found] if self._axes else found
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+
+    def _doubt_axes(self, frame: RigFrame) -> str:
+        """The doubt stays in the status, unless the user has named the frames: a camera may well face the ceiling."""
+        if not looks_up(frame.T_base_cam0) or (name := self._inputs.anchor(frame)[0]) == self._config.base_frame:
+            return ""
+        doubt = (
+            f"{frame.rig.cameras[0].name} would look upwards, so its frame '{name}' may be no optical frame. If that "
+            "has x forward and z up, set optical_frames=false, or name the optical frames in camera_frames"
+        )
+        if self._config.camera_frames:
+            _log.warning("%s.", doubt)
+            return ""
+        return doubt
 
 
 def _faults(frames: list[RigFrame]) -> list[str]:

@@ -12,6 +12,7 @@ from streamrig_ros.ros.cameras import Cameras
 
 SILENCE_S = 1.0
 _GRACE_S = 3.5  # for discovery, and for drivers that start beside us
+_FIRST_IMAGE_S = 2.0  # from a driver's advertising to its streaming
 _JUDGED_IMAGES = 30
 _LARGE_IMAGES = "see 'Large images' in docs/node.md"
 
@@ -31,6 +32,7 @@ class CameraHealth:
         self.statuses: list[CameraStatus] = []
         self.silent: list[str] = []
         self._cameras, self._started_s = cameras, time.monotonic()
+        self._unpublished_s = self._started_s  # when a camera last had no publisher
         self._histories: dict[str, _History] = {}
 
     @property
@@ -41,6 +43,8 @@ class CameraHealth:
     def update(self, *, held_back: bool = False) -> None:
         """With `held_back`, a replayer may be pausing every camera."""
         now_s, statuses = time.monotonic(), list(self._measure())
+        if not all(subscription.connected for subscription in self._cameras.image_subscriptions):
+            self._unpublished_s = now_s
         histories = [self._note(status, now_s) for status in statuses]
         now_s = max((history.heard_s for history in histories), default=now_s) if held_back else now_s
         pairs = zip(statuses, histories, strict=True)
@@ -52,7 +56,7 @@ class CameraHealth:
     def problems(self) -> Iterator[str]:
         heard = [status.topic for status in self.statuses if status.received]
         if self.overdue and not heard:
-            yield self._nothing_yet()
+            yield from filter(None, [self._nothing_yet()])
         elif silent := [topic for topic in self.silent if topic in heard or self.overdue]:
             yield f"no images are coming on {', '.join(silent)}. Check the driver and the topic's name"
         yield from filter(None, (history.verdict for history in self._histories.values()))
@@ -96,6 +100,8 @@ class CameraHealth:
             return f"{wrong.topic} carries {wrong.wrong_type}, which holds no image. Correct image_topics"
         if unpublished := [s.topic for s in subscriptions if not s.connected]:
             return f"nobody publishes {', '.join(unpublished)}. Start the cameras, or correct image_topics"
+        if time.monotonic() - self._unpublished_s < _FIRST_IMAGE_S:
+            return ""
         return (
             f"no image has come on {', '.join(s.topic for s in subscriptions)}. If they are being sent, {_LARGE_IMAGES}"
         )

@@ -85,6 +85,10 @@ class Monitor:
         self._diagnostics.publish(DiagnosticArray(header=header(stamp_ns), status=entries))
 
     def destroy(self) -> None:
+        """The status is latched, so its last word must not be that all is well."""
+        status = self._status_message()
+        status.state, status.problem = Status.LOST, "the node is not active"
+        self._status.publish(status)
         self._node.destroy_publisher(self._diagnostics)
 
     def _worker_problems(self) -> Iterator[str]:

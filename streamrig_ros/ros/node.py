@@ -6,6 +6,8 @@ import gc
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from typing import Any
 
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
@@ -35,6 +37,7 @@ class OdometryNode(LifecycleNode):
         self._status = self.create_publisher(Status, "~/status", STATUS_QOS)
         self._wiring: Wiring | None = None
         self._configured, self._activated = ExitStack(), ExitStack()
+        self._service_change_state.callback = partial(_refusing, self._service_change_state.callback)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._attempt(self._configure, self._configured)
@@ -79,6 +82,18 @@ class OdometryNode(LifecycleNode):
         if self._wiring and any(parameter.name in Config.__dataclass_fields__ for parameter in parameters):
             return SetParametersResult(reason="settings are read on configuring: deactivate and clean up first")
         return SetParametersResult(successful=True)
+
+
+def _refusing(change_state: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:
+    """rclpy would end the process for a transition that does not fit the state, such as a second `configure`."""
+    try:
+        return change_state(request, response)
+    except RuntimeError:
+        _log.warning(
+            "Refused a lifecycle transition that does not fit the node's state. "
+            "Under a lifecycle manager, set autostart to false."
+        )
+        return response
 
 
 def spin(args: list[str], running: Callable[[], bool]) -> None:

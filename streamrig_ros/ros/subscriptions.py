@@ -21,7 +21,8 @@ class MatchedSubscription:
     """Reliable wherever that is offered, since large best-effort messages get lost; best effort where it is not.
 
     `kinds` are the message types that `callback` takes. With `latched`, messages from before the subscription are
-    asked for wherever a publisher keeps them. Call `match` regularly: nothing is subscribed until a publisher shows.
+    asked for wherever a publisher keeps them. Call `match` regularly: nothing is subscribed until a publisher shows,
+    unless `eager` is set, as for a command that may come from a publisher which lives for a moment.
     """
 
     def __init__(
@@ -33,11 +34,12 @@ class MatchedSubscription:
         depth: int,
         *,
         latched: bool = False,
+        eager: bool = False,
     ) -> None:
         self.topic, self.connected, self.wrong_type = topic, False, ""
         self._node, self._callback, self._depth, self._latched = node, callback, depth, latched
         self._kinds = {f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}": kind for kind in kinds}
-        self._wanted: set[_Offer] = set()
+        self._wanted = {_Offer(kinds[0], reliable=True, latched=False)} if eager else set()
         self._subscriptions: dict[_Offer, Any] = {}
         self.match()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -16,6 +17,7 @@ from std_srvs.srv import Trigger
 
 from streamrig_ros.config import Config
 from streamrig_ros.estimators import create_estimator
+from streamrig_ros.estimators.base import Estimator
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.odometry import Odometry
 from streamrig_ros.ros.audit import Audit
@@ -31,13 +33,16 @@ from streamrig_ros.sensors.robot import message_pose
 
 _log = logging.getLogger(__name__)
 
+_SLOW_START_S = 4.0
+_LOADING = "Still loading. The first start compiles or downloads, which `streamrig prepare` does beforehand."
+
 
 class Wiring:
     """Inputs, then the worker with the pipeline, then outputs. Each step leaves its own undoing in `undo`."""
 
     def __init__(self, node: Node, config: Config, undo: ExitStack) -> None:
         self._node, self._config, self._inputs = node, config, Inputs(node, config)
-        estimator = create_estimator(config, realtime=True, cameras=len(config.image_topics))
+        estimator = _load(config)
         undo.callback(estimator.close)
         self._odometry = Odometry(estimator, config)
         self._worker = Worker(self._inputs, self._odometry, config)
@@ -45,7 +50,7 @@ class Wiring:
         undo.callback(self._outputs.destroy)
         self._display = Display(node, self._inputs, self._odometry, config)
         undo.callback(self._display.destroy)
-        self._audit = Audit(self._inputs, config.base_frame)
+        self._audit = Audit(self._inputs, config)
         undo.callback(self._audit.close)
         undo.callback(node.destroy_service, node.create_service(Trigger, "~/reset", self._on_reset))
 
@@ -58,7 +63,7 @@ class Wiring:
         worker.start(Listeners(self._outputs.publish, self._show, monitor.after_rig, monitor.complain))
         undo.callback(worker.stop)
         topic = resolved(node, "~/set_pose")
-        set_pose = MatchedSubscription(node, [PoseWithCovarianceStamped], topic, self._on_set_pose, 10)
+        set_pose = MatchedSubscription(node, [PoseWithCovarianceStamped], topic, self._on_set_pose, 10, eager=True)
         undo.callback(set_pose.destroy)
         undo.callback(inputs.close)
         inputs.open(worker.submit, self._outputs.on_own_link)
@@ -98,6 +103,15 @@ class Wiring:
             _log.warning("Ignored a message on ~/set_pose: %s.", error)
             return
         self._worker.before_next_rig(lambda: self._odometry.set_pose(pose, covariance))
+
+
+def _load(config: Config) -> Estimator:
+    notice = threading.Timer(_SLOW_START_S, _log.info, [_LOADING])
+    try:
+        notice.start()
+        return create_estimator(config, realtime=True, cameras=len(config.image_topics))
+    finally:
+        notice.cancel()
 
 
 def _call(callbacks: Iterable[Callable[[], None]]) -> None:

@@ -20,7 +20,7 @@ from streamrig_ros.sensors.robot import JOINT_HOLD_NS
 from streamrig_ros.sensors.synchroniser import Instant
 from streamrig_ros.state import State
 
-# The next sample of a moving joint, or of other odometry, is awaited this long. A joint's last one then stands in.
+# The next sample of other odometry, or of a joint that is at rest, is awaited this long.
 _SAMPLE_WAIT_S = 0.1
 # The paper's protocol may not drop a rig, so its queue is long.
 _PAPER_QUEUE_RIGS = 64
@@ -150,11 +150,12 @@ class Worker:
                 frame = self._inputs.assemble(instant, JOINT_HOLD_NS * (not patient()))
             except InputError as error:
                 self.missing = self.missing[0] if self.missing else time.monotonic(), str(error)
-                if not isinstance(error, MissingError) and self._inputs.camchain and not self.progress.rigs:
+                wrong = not isinstance(error, MissingError)
+                if wrong and self._inputs.camchain and not self.progress.rigs:
                     raise  # No message will mend a file.
-                if not isinstance(error, MissingError):
-                    self._listeners.complain(str(error))
-                if not isinstance(error, MissingError) or len(self._queue) >= self._capacity:
+                if wrong or len(self._queue) >= self._capacity:
+                    if wrong or self.progress.rigs:  # At the start, inputs come up in any order.
+                        self._listeners.complain(str(error))
                     self._drop(str(error).rstrip("."))
                     return None
                 time.sleep(0.002 if patient() else 0.02)

@@ -1,5 +1,6 @@
 """The robot around the cameras: frames that are wrong, doubled or moving, and its wheels."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from support import LENS, STEREO, mounted
 pytest.importorskip("rclpy", reason="needs ROS 2: run `make setup`")
 
 from nav_msgs.msg import Odometry
-from ros.samples import LATCHED, MOUNT, URDF, filtered, odometry_message, stamped, tf_message
+from ros.samples import LATCHED, MOUNT, URDF, filtered, odometry_message, shifted, stamped, tf_message
 from sensor_msgs.msg import JointState
 from streamrig_ros.msg import Status
 from tf2_msgs.msg import TFMessage
@@ -44,8 +45,9 @@ def test_a_frame_that_is_not_optical_is_named_and_the_offered_setting_mends_it(r
     urdf = mounted(links, MOUNT @ T_BODY_OPTICAL.inverse(), ["optical0", "optical1"])
     robot.ready(urdf=urdf)
     robot.send(frames[0])
+    coming = (shifted(frames[0], n * 10**8) for n in itertools.count(1))  # Silent cameras would rank first.
     robot.told("its frame 'optical0' may be no optical frame")
-    assert "optical_frames=false" in robot.log
+    robot.until(lambda: "optical_frames=false" in robot.status.problem or robot.play([next(coming)]) is None)
     robot.ready(urdf=urdf, optical_frames=False)
     assert_follows(robot.play(frames[:20]))
     assert "optical frame" not in robot.log
@@ -103,6 +105,23 @@ def test_a_humanoid_that_turns_its_head_while_standing_has_a_base_at_rest(robot,
     worst_m, worst_deg = max(pose.distance_m for pose in poses), max(pose.angle_deg for pose in poses)
     print(f"the base strays by {1e3 * worst_m:.1f} mm and {worst_deg:.2f} degrees")
     assert worst_m < 0.01 and worst_deg < 0.5 and robot.status.state == Status.TRACKING
+
+
+def test_rigs_wait_for_a_moving_joint_that_comes_late_and_one_that_stops_is_told(robot, frames):
+    """The cameras stand still while the neck turns, so the pelvis must be turning the other way."""
+    robot.ready(urdf=URDF.replace("</robot>", NECK.format("pelvis", "base_link")), base_frame="pelvis")
+    joints, ticks = robot.publisher(JointState, "/joint_states"), [shifted(frames[0], n * 10**8) for n in range(18)]
+    for n, frame in enumerate(ticks[:4]):
+        joints.publish(stamped(JointState(name=["neck"], position=[0.1 * n]), frame.stamp_ns))
+        robot.send(frame)
+    robot.send(ticks[4], wait=False)
+    robot.pause(0.4)
+    joints.publish(stamped(JointState(name=["neck"], position=[0.4]), ticks[4].stamp_ns))
+    assert robot.trajectory(5).poses[-1].near(Pose.from_rpy((0, 0, -0.4)), 1e-3, 0.05)
+    for frame in ticks[5:]:
+        robot.send(frame, wait=False)
+    robot.told("'neck' in joint_states (or /tf), which moves the frame 'base_link', has no value")
+    assert len(robot.got["/odom"]) == 5
 
 
 def test_a_camera_that_a_joint_moves_against_the_others_is_named_and_left_out(robot, frames, assert_follows):

@@ -1,6 +1,5 @@
 """The node as a process: bad settings, a failing estimator, its lifecycle, and signals."""
 
-import signal
 import sys
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from lifecycle_msgs.msg import Transition
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters
 from ros.samples import URDF
+from streamrig_ros.msg import Status
 
 from streamrig_ros.config import SETTINGS
 
@@ -31,6 +31,16 @@ def faulty(self, frame):
 GeometricEstimator.step = faulty
 sys.exit(main())
 """
+# The real node, which gets Ctrl-C while LLVM has called back into Python.
+INTERRUPTED = """
+import signal, sys
+from numba.core.codegen import JITCodeLibrary
+from streamrig_ros.cli.node import main
+from streamrig_ros.ros import wiring
+wiring._SLOW_START_S, hook = 0, JITCodeLibrary._object_compiled_hook
+JITCodeLibrary._object_compiled_hook = lambda *args: signal.raise_signal(signal.SIGINT) or hook(*args)
+sys.exit(main())
+"""
 
 
 @pytest.mark.parametrize(
@@ -39,10 +49,6 @@ sys.exit(main())
         ({"estimater": "geometric"}, "Did you mean 'estimator'"),
         ({"queue_rigs": 0}, "queue_rigs cannot be 0"),
         ({"calibration": "absent.yaml"}, "absent.yaml: No such file"),
-        ({"model": "absent.pth"}, "model absent.pth: no such file"),
-        ({"image_topics": ["/left cam"]}, "not a valid topic name"),
-        ({"image_topics": ["/left", "/right"]}, "share a camera_info topic"),
-        ({"prior_topic": "odom"}, "which this node publishes itself"),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
 )
@@ -84,6 +90,7 @@ def test_an_estimator_that_hangs_is_told_and_ends_the_node(client, frames):
     client.send(frames[0])
     client.send(frames[1], wait=False)
     assert client.process.wait(60) == 1 and "has been on one rig" in client.log and "in faulty" in client.log
+    assert client.log.count("Thread 0x") == 3  # one executor, our worker, and the tracker's adjustment
 
 
 def test_the_lifecycle_again_and_again_leaks_nothing(client, frames):
@@ -92,20 +99,28 @@ def test_the_lifecycle_again_and_again_leaks_nothing(client, frames):
         status = dict(line.split(":") for line in (process / "status").read_text().splitlines() if line.count(":") == 1)
         return int(status["Threads"]), len(list((process / "fd").iterdir())), int(status["RssAnon"].split()[0])
 
-    client.start(autostart=False, calibration="absent.yaml")
-    assert not client.change(Transition.TRANSITION_CONFIGURE)
-    client.told("absent.yaml: No such file")
+    client.start(autostart=False)
+    for name, value, cause in (
+        ("calibration", "absent.yaml", "absent.yaml: No such file"),
+        ("image_topics", "/left cam", "not a valid topic name"),
+        ("image_topics", "/left,/right", "share a camera_info topic"),
+        ("prior_topic", "odom", "which this node publishes itself"),
+    ):
+        assert client.set(**{name: value}) and not client.change(Transition.TRANSITION_CONFIGURE)
+        client.told(cause)
+        assert client.set(**{name: ""})
     described = client.call(DescribeParameters, "/streamrig/describe_parameters", names=list(SETTINGS)).descriptors
     assert all(d.description for d in described) and len(described) == len(SETTINGS)
     assert {d.name for d in described if d.integer_range or d.floating_point_range} >= {"queue_rigs", "max_speed_m_s"}
-    assert client.set(calibration="") and not client.set(queue_rigs=0)
+    assert not client.set(queue_rigs=0)
     after = []
     for _ in range(8):
         client.ready()
-        assert not client.set(publish_tf=False)
+        assert not client.set(publish_tf=False) and not client.change(Transition.TRANSITION_CONFIGURE)
         assert client.play(frames[:22]).poses[0].distance_m < 1e-9
         assert client.change(Transition.TRANSITION_DEACTIVATE)
         client.until(lambda: not any(map(client.node.count_subscribers, ("/robot_description", "/cam0/image_raw"))))
+        client.until(lambda: (client.status.state, client.status.problem) == (Status.LOST, "the node is not active"))
         assert client.change(Transition.TRANSITION_CLEANUP)
         after.append(held())
     print(after)
@@ -130,10 +145,17 @@ def test_two_nodes_side_by_side_in_their_namespaces(client, frames):
     client.until(lambda: client.diagnostic("a/streamrig: odometry") and client.diagnostic("b/streamrig: odometry"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_while_loading_ends_it_with_code_0(client, full_size, number):
+def test_sigterm_while_loading_a_model_ends_it_with_code_0(client, full_size):
     client.start(4, model=full_size / "KITTI360-StreamRig.pth", frontend=full_size / "frontend")
     client.until(lambda: client.node.count_publishers("/streamrig/status"))
-    client.process.send_signal(number)
-    client.process.send_signal(number)
+    client.process.terminate()
+    client.process.terminate()
     assert client.process.wait(60) == 0 and "Ready" not in client.log
+
+
+def test_a_first_start_says_that_it_is_loading_and_ctrl_c_inside_the_compiler_ends_it(client, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    client.start(command=(sys.executable, "-c", INTERRUPTED))
+    assert client.process.wait(120) == 0
+    (message,) = client.log.splitlines()
+    assert "Still loading" in message

@@ -128,6 +128,7 @@ def test_an_implausible_step_is_refused(robot, frames):
 def test_set_pose_and_reset_always_work(robot, frames, when):
     coming = iter([filtered(frame, np.zeros_like) for frame in frames[:4]] if when == "while lost" else frames)
     robot.ready()
+    robot.until(lambda: robot.node.count_subscribers("/streamrig/set_pose"))  # before anyone publishes
     publisher, there = robot.publisher(PoseWithCovarianceStamped, "/streamrig/set_pose"), PoseWithCovarianceStamped()
     if when != "before the first rig":
         robot.play([next(coming)])
