@@ -37,7 +37,8 @@ class Eager:
     """Takes float32 modules whose weights need no gradient. Poses are [3, 4], in the anchor of a block of N rigs."""
 
     def __init__(self, frontend: MapAnything, backend: Backend, rig: Rig, block_rigs: int, dtype: torch.dtype) -> None:
-        self._frontend, self._backend, self._rig, self._block_rigs = frontend, copy.deepcopy(backend), rig, block_rigs
+        self._frontend, self._backend, self._block_rigs = frontend, copy.deepcopy(backend), block_rigs
+        self._calibration = frontend.conditioning.inputs(rig)  # The original makes its rays on the GPU, in no time.
         for owner in list(self._backend.modules()):
             if isinstance(attention := getattr(owner, "cross_attn", None), CrossAttention):
                 owner.cross_attn = _ProjectedAttention(attention)
@@ -50,7 +51,7 @@ class Eager:
         images = torch.from_numpy(np.stack(views)).to(self._device)
         # With gradients on, products take torch's usual way. None is recorded, for no weight needs one.
         with torch.enable_grad(), self._autocast():
-            features = self._frontend(images[None], self._frontend.conditioning(self._rig))[0]
+            features = self._frontend(images[None], self._frontend.conditioning.embed(*self._calibration))[0]
         return self.read(features.bfloat16().float())
 
     def read(self, features: Tensor) -> Array:

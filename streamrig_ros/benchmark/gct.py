@@ -1,4 +1,4 @@
-"""GCT's speed and memory on a GPU, and whether they stay flat over 10,000 frames
+"""Whether GCT's time and memory stay flat over 10,000 frames, on the CPU
 
 The weights are random, and make nearly every frame a keyframe. Times are from the image to its pose and depth.
 """
@@ -23,7 +23,7 @@ from streamrig_ros.estimators.gct.live import LiveGct
 from streamrig_ros.estimators.gct.memory import open_stream
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.rig import Camera, Rig, RigFrame, StampedImage
-from streamrig_ros.network.device import choose_device, choose_precision
+from streamrig_ros.network.device import choose_precision
 from streamrig_ros.network.gct.model import Gct, Habits, Sizes
 from streamrig_ros.training.gct_init import initialise
 
@@ -32,10 +32,6 @@ _FRAMES = 10_000
 
 
 def measure(inputs: Inputs) -> Iterator[Figure]:
-    if (device := choose_device("auto")).type == "cuda":
-        yield from speed(Sizes(), Habits(), 378, device)
-    else:
-        yield Figure("released size", "frames a second and GiB: unmeasured, for want of a GPU", math.nan)
     yield from flatness(SMALL, Habits(84, iterations=1), 56, _FRAMES)
 
 

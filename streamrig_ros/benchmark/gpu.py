@@ -1,4 +1,4 @@
-"""The full-size network on a GPU, with five cameras, beside its eager baseline"""
+"""Both full-size networks on a GPU: StreamRig with five cameras, beside its eager baseline, and GCT"""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from streamrig_ros.benchmark import gct
 from streamrig_ros.benchmark.eager import Eager
 from streamrig_ros.benchmark.figures import Figure, latencies
 from streamrig_ros.benchmark.full_size import (
@@ -25,6 +26,7 @@ from streamrig_ros.benchmark.full_size import (
 )
 from streamrig_ros.benchmark.inputs import Inputs
 from streamrig_ros.network.device import choose_device, choose_precision
+from streamrig_ros.network.gct.model import Habits, Sizes
 from streamrig_ros.network.stream import BATCH_RIGS, Stream
 
 _RIGS = 500
@@ -33,6 +35,7 @@ _RIGS = 500
 def measure(inputs: Inputs) -> Iterator[Figure]:
     if (device := choose_device("auto")).type == "cuda":
         yield from on_gpu(randomised(), device, _RIGS)
+        yield from gct.speed(Sizes(), Habits(), 378, device)
     else:
         yield Figure("GPU", "time, rate and memory: unmeasured, for want of a GPU", math.nan)
 
@@ -45,7 +48,8 @@ def on_gpu(networks: Networks, device: torch.device, rigs: int) -> Iterator[Figu
     ours_ms = each_ms(lambda: step(stream), rigs)
     if gpu:
         yield Figure(name, "most memory reserved, GiB", torch.cuda.max_memory_reserved(device) / 2**30, most=1.5)
-    batch_ms = each_ms(lambda: _batch(stream), max(1, rigs // BATCH_RIGS))
+        yield Figure(name, "memory reserved after start-up, GiB", torch.cuda.memory_reserved(device) / 2**30)
+    batch_ms = each_ms(_batches(stream).__next__, max(1, rigs // BATCH_RIGS))
     yield Figure(name, "offline and batched, rigs a second", 1e3 * BATCH_RIGS / float(np.mean(batch_ms)), least=300)
     frontend, backend = copy.deepcopy(networks)
     eager = Eager(frontend.to(device), backend.to(device), NCLT_RIG, BLOCK_RIGS, dtype)
@@ -54,7 +58,12 @@ def on_gpu(networks: Networks, device: torch.device, rigs: int) -> Iterator[Figu
     yield replace(median, most=0.25)
 
 
-def _batch(stream: Stream) -> None:
-    for latents in stream.encode([VIEWS] * BATCH_RIGS):
-        stream.step_from(latents)
-        admit(stream)
+def _batches(stream: Stream) -> Iterator[None]:
+    """As a run does it: the next batch is uploaded while this one is encoded."""
+    uploaded = stream.upload([VIEWS] * BATCH_RIGS)
+    while True:
+        encoded, uploaded = stream.encode(uploaded), stream.upload([VIEWS] * BATCH_RIGS)
+        for latents in encoded:
+            stream.step_from(latents)
+            admit(stream)
+        yield

@@ -100,13 +100,15 @@ class BridgeStream:
         places = torch.cat([token, (1 + slot) * tokens + token, old])
         pair = torch.cat([token >= 0, self._key_slot == slot, self._key_step < 0])
         history = torch.cat([token < 0, self._key_slot <= self._step, self._key_step <= self._step - self._ring])
-        attends = [partial(self._attend, cache, places, pair | (history & self._is_query)) for cache in self._cache]
+        # Attention would turn a boolean mask into this in every layer.
+        bias = torch.where(pair | (history & self._is_query), 0.0, -torch.inf).to(self._cache.dtype)
+        attends = [partial(self._attend, cache, places, bias) for cache in self._cache]
         return self._bridge(self._anchor, latents[None, None], attends)[0, 0]
 
     def keep(self) -> None:
         """Let later rigs see the last one. The block's last rig is not kept, but starts the next block."""
         self._step.add_(1)
 
-    def _attend(self, cache: Tensor, places: Tensor, mask: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def _attend(self, cache: Tensor, places: Tensor, bias: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         keys, values = cache.index_copy_(3, places, torch.stack([k, v]).index_select(3, self._rows))
-        return F.scaled_dot_product_attention(q, keys, values, attn_mask=mask)
+        return F.scaled_dot_product_attention(q, keys, values, attn_mask=bias)

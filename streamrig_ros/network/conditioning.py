@@ -79,11 +79,15 @@ class Conditioning(nn.Module):
         self.cam_trans_scale_encoder = VectorEncoder(1, width)
 
     def forward(self, rig: Rig) -> Tensor:
+        # cuDNN would round to TF32, and may take hundreds of megabytes of workspace for this one call.
+        with torch.backends.cudnn.flags(enabled=False):
+            return self.embed(*self.inputs(rig))
+
+    def inputs(self, rig: Rig) -> list[Tensor]:
         rays = np.array([camera.lens.unproject(camera.lens.pixel_grid()) for camera in rig.cameras])
-        inputs = rays, *pose_inputs([camera.T_cam0_cam for camera in rig.cameras])
-        like = self.ray_dirs_encoder.conv_in.weight
-        ray_map, quaternion, direction, baseline = (torch.from_numpy(values).to(like) for values in inputs)
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            ray_code = self.ray_dirs_encoder(ray_map)
+        arrays = rays, *pose_inputs([camera.T_cam0_cam for camera in rig.cameras])
+        return [torch.from_numpy(values).to(self.ray_dirs_encoder.conv_in.weight) for values in arrays]
+
+    def embed(self, rays: Tensor, quaternion: Tensor, direction: Tensor, baseline: Tensor) -> Tensor:
         pose_code = self.cam_rot_encoder(quaternion) + self.cam_trans_encoder(direction)
-        return ray_code + (pose_code + self.cam_trans_scale_encoder(baseline))[:, None]
+        return self.ray_dirs_encoder(rays) + (pose_code + self.cam_trans_scale_encoder(baseline))[:, None]

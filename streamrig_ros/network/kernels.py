@@ -40,5 +40,4 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
 
 
 def _own_way(x: Tensor) -> bool:
-    plain = torch.is_grad_enabled() or torch._C._is_any_autocast_enabled()
-    return _AVOID_MKL and x.device.type == "cpu" and not plain
+    return _AVOID_MKL and x.is_cpu and not (torch.is_grad_enabled() or torch._C._is_any_autocast_enabled())

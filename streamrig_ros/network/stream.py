@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig
 from streamrig_ros.network.backend import Backend
 from streamrig_ros.network.bridge import BridgeStream
-from streamrig_ros.network.device import compile_blocks, replayed
+from streamrig_ros.network.graphs import Compute, replayed, scramble
 from streamrig_ros.network.loading import Frontend
 
 BATCH_RIGS = 8
@@ -40,8 +39,8 @@ class Stream:
         self._latents = torch.zeros(self.cameras, latents, width, device=device)
         self._bridge = BridgeStream(backend.bridge, block_rigs)
         self._may_overflow = any(weight.dtype == torch.float16 for weight in backend.parameters())
-        compile_blocks(frontend, lambda: frontend(self._images.random_(256)[None], self._calibration))
-        self._run = replayed(self.compute, device, self._scramble)
+        self._run = replayed(self.compute, device, self._scramble, frontend)
+        self._batch: tuple[Tensor, Compute, Compute] | None = None
 
     @torch.no_grad()
     def calibrate(self, rig: Rig) -> None:
@@ -57,18 +56,39 @@ class Stream:
         return self._poses(self._run())
 
     @torch.no_grad()
-    def encode(self, rigs: list[list[Array]]) -> Tensor:
-        """Up to `BATCH_RIGS` rigs' views at once, to latents [rigs, C, latents, width] for `step_from`."""
-        images, run = self._batch
-        images[: len(rigs)].copy_(torch.from_numpy(np.array(rigs)))
-        return run()[: len(rigs)].clone()
+    def prepare_batches(self) -> tuple[Tensor, Compute, Compute]:
+        """Once, on first use: a batch's images, what encodes them, and what relates one rig's latents."""
+        if self._batch is None:
+            images, device = self._images.new_zeros(BATCH_RIGS, *self._images.shape), self._images.device
+            encode = replayed(partial(self._encoded, images), device, partial(scramble, images), self._frontend)
+            self._batch = images, encode, replayed(self._related, device, partial(scramble, self._latents))
+        return self._batch
+
+    def upload(self, rigs: list[list[Array]]) -> Tensor:
+        """Up to `BATCH_RIGS` rigs' views, for `encode`. They travel while the GPU finishes what it was given."""
+        images, device = torch.from_numpy(np.array(rigs)), self._images.device
+        if device.type != "cuda":
+            return images
+        # Both allocators keep a block from reuse until the streams that they were told of are done with it.
+        with torch.cuda.stream(self._copier):
+            images = images.pin_memory().to(device, non_blocking=True)
+        (main := torch.cuda.current_stream(device)).wait_stream(self._copier)
+        images.record_stream(main)
+        return images
+
+    @torch.no_grad()
+    def encode(self, uploaded: Tensor) -> Tensor:
+        """To latents [rigs, C, latents, width] for `step_from`. This does not wait for the GPU."""
+        images, encode, _ = self.prepare_batches()
+        images[: len(uploaded)] = uploaded
+        return encode()[: len(uploaded)].clone()
 
     @torch.no_grad()
     def step_from(self, latents: Tensor) -> tuple[Pose, list[Pose]]:
         """As `step`, for a rig that is encoded already."""
-        run = self._run_from_latents
+        *_, relate = self.prepare_batches()
         self._latents.copy_(latents)
-        return self._poses(run())
+        return self._poses(relate())
 
     def keep(self) -> None:
         assert 0 < self.kept < self.block_rigs - 1, "the block's last rig must become the next anchor"
@@ -92,13 +112,8 @@ class Stream:
         return self._backend.pose_head(self._bridge.step(self._latents), slice(self.cameras))
 
     @cached_property
-    def _batch(self) -> tuple[Tensor, Callable[[], Tensor]]:
-        images = self._images.new_zeros(BATCH_RIGS, *self._images.shape)
-        return images, replayed(lambda: self._encoded(images), images.device, lambda: _shaken(images))
-
-    @cached_property
-    def _run_from_latents(self) -> Callable[[], Tensor]:
-        return replayed(self._related, self._latents.device, lambda: _shaken(self._latents))
+    def _copier(self) -> torch.cuda.Stream:
+        return torch.cuda.Stream(self._images.device)
 
     def _poses(self, output: Tensor) -> tuple[Pose, list[Pose]]:
         matrices = output.cpu().numpy().astype(float)
@@ -109,13 +124,9 @@ class Stream:
 
     def _scramble(self) -> None:
         """Change every input of `compute`."""
-        self._images.random_(256)
-        self._calibration.normal_()
-        self._bridge.start(torch.randn_like(self._latents))
+        for tensor in (self._images, self._calibration, self._latents):
+            scramble(tensor)
+        self._bridge.start(self._latents)
         if self.block_rigs > 2:
-            self._bridge.step(torch.randn_like(self._latents))
+            self._bridge.step(-self._latents)
             self._bridge.keep()
-
-
-def _shaken(values: Tensor) -> None:
-    values.random_(3 if values.is_floating_point() else 256)

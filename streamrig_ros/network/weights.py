@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import logging
 import re
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -109,9 +108,13 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             return load_file(path)
         except SafetensorError as error:
             raise damaged from error
-    # Only the ZIP format: before torch 2.6, the older one could run code despite `weights_only`.
-    if not zipfile.is_zipfile(path):
-        raise damaged
+    # Before torch 2.6, code could run despite `weights_only`: from TorchScript, and from the format before ZIP.
+    try:
+        records = torch._C.PyTorchFileReader(str(path)).get_all_records()
+    except (RuntimeError, ValueError) as error:
+        raise damaged from error
+    if "constants.pkl" in records:
+        raise InputError(f"{path}: TorchScript, which holds code and is never loaded. Save the state dictionary alone.")
     try:
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except Exception as error:  # What the unpickler raises depends on the damage.

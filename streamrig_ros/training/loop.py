@@ -58,6 +58,10 @@ def fit(task: Task, schedule: Schedule, folder: Path, team: Team, *, seed: int =
         log = stack.enter_context(closing(Log(folder, first + 1))) if team.leads else None
         hidden = None if team.leads else True
         bar = stack.enter_context(tqdm(None, folder.name, schedule.steps, initial=first, unit="step", disable=hidden))
+        # Only here: features must be cached, and errors measured, just as a robot will compute them.
+        stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        if team.device.type == "cuda":
+            torch.set_float32_matmul_precision("high")
         recent, saved_s = [], time.monotonic()
         for done in range(first + 1, schedule.steps + 1):
             task.zero_grad()

@@ -55,7 +55,6 @@ def _train(recipe: Recipe, out: Path, team: Team) -> Path | None:
     flow = FlowHead(rig, grid, sizes.latents, sizes.width, recipe.scene_depth_m) if flows else None
     dtype = choose_precision(recipe.precision, team.device, paper=False)
     dtype = torch.float32 if dtype == torch.float16 else dtype  # Its gradients would underflow.
-    torch.backends.cuda.matmul.allow_tf32 = True
 
     runs = load_runs(sources, encoder, recipe, cache, team)
     runs, validation = (runs, load_runs(unseen, encoder, recipe, cache, team)) if unseen else held_out(runs, recipe)

@@ -72,14 +72,15 @@ def test_every_epsilon_is_the_originals(tmp_path):
 
 @pytest.mark.skipif("GCT_FULL" not in os.environ, reason="set GCT_FULL to the file that synthetic_gct.py writes")
 def test_the_released_size_gives_the_originals_outputs():
-
     check_case("full", Path(os.environ["GCT_FULL"]))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_originals_outputs(small_file):
+def test_cuda_gives_the_originals_outputs(small_file, caplog):
+    torch.compiler.reset()  # torch compiles a function for at most eight shapes.
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         check_case("small_keyframes", small_file, torch.device("cuda:0"))
+    assert not [record for record in caplog.records if record.name.startswith("streamrig_ros")]
 
 
 @settings(max_examples=12)

@@ -2,6 +2,7 @@ import hashlib
 import json
 import logging
 import pickle
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -90,6 +91,13 @@ def test_code_in_a_file_never_runs(tmp_path, container):
     with pytest.raises(InputError):
         load_backend(tmp_path / "w.pth", *META)
     assert not (tmp_path / "ran").exists()
+
+
+def test_torchscript_is_never_given_to_torch_which_once_ran_it_despite_weights_only(tmp_path):
+    with zipfile.ZipFile(path := saved({}, tmp_path), "a") as archive:
+        archive.writestr("w/constants.pkl", pickle.dumps(()))
+    with pytest.raises(InputError, match="TorchScript"):
+        load_backend(path, *META)
 
 
 def test_the_giant_front_end_is_known_by_its_shapes(tmp_path):

@@ -30,26 +30,29 @@ def small(device):
     return [network.requires_grad_(False).to(device) for network in networks]
 
 
-def follow(stream):
+def follow(stream, encoded=None):
     """T_anchor_rig of rigs 1 to 7, in blocks of 4."""
     stream.calibrate(RIG)
     poses = []
     for index, views in enumerate(IMAGES):
-        poses.append(stream.step(list(views))[0])
+        poses.append((stream.step_from(encoded[index]) if encoded else stream.step(list(views)))[0])
         stream.keep() if index % 3 else stream.anchor()
     return poses[1:]
 
 
-def test_steps_from_images_equal_the_masked_pass(device):
-    """On a GPU these steps are replays of the graph."""
+@torch.no_grad()
+def test_steps_from_images_and_from_batches_equal_the_masked_pass(device, caplog):
+    """On a GPU these steps are replays of compiled graphs, and a warning would say if they were not."""
     frontend, backend = small(device)
-    stream = Stream(frontend, backend, block_rigs=4)
-    assert (stream._run == stream.compute) == (device.type == "cpu")
-    calibration = frontend.conditioning(RIG)
+    stream, calibration = Stream(frontend, backend, block_rigs=4), frontend.conditioning(RIG)
     features = torch.cat([frontend(torch.from_numpy(views)[None].to(device), calibration) for views in IMAGES])
     masked = torch.cat([backend(features[None, first : first + 4].bfloat16().float())[0, :, 3] for first in (0, 3, 6)])
     assert (masked[1:] - masked[:-1]).abs().amax(dim=(1, 2)).min() > 1e-3
-    np.testing.assert_allclose([pose.matrix[:3] for pose in follow(stream)], masked.cpu(), rtol=0, atol=1e-4)
+    single = follow(stream)
+    first, second = stream.encode(stream.upload(list(IMAGES[:5]))), stream.encode(stream.upload(list(IMAGES[5:])))
+    for poses in (single, follow(stream, [*first, *second])):
+        np.testing.assert_allclose([pose.matrix[:3] for pose in poses], masked.cpu(), rtol=0, atol=1e-4)
+    assert not [record for record in caplog.records if record.name.startswith("streamrig_ros")]
 
 
 def test_one_recording_of_a_step_replays_every_other(monkeypatch):
@@ -57,9 +60,9 @@ def test_one_recording_of_a_step_replays_every_other(monkeypatch):
     networks = small("cpu")
     expected = follow(Stream(*networks, block_rigs=4))
 
-    def recorded(compute, _, scramble):
+    def recorded(compute, _, change, blocks):
         graph = make_fx(lambda: compute())()
-        scramble()
+        change()
         torch.testing.assert_close(graph(), compute())
         return graph
 

@@ -90,10 +90,10 @@ def test_run_uses_the_model_and_repeats_what_validation_measured(trained, stereo
 @pytest.mark.parametrize("protocol", ["live", "paper"])
 def test_rigs_that_are_encoded_in_batches_give_the_same_poses(trained, stereo_walk, protocol):
     frames, poses, batches = list(open_recording(stereo_walk).frames())[:25], [], []
-    for lookahead in (0, 14):
+    for lookahead in (0, 15):
         ours = estimator(trained, protocol=protocol, precision="float32")
-        ours.lookahead, encode = lookahead, ours._stream.encode
-        ours._stream.encode = lambda rigs, encode=encode: batches.append(len(rigs)) or encode(rigs)
+        ours.lookahead, upload = lookahead, ours._stream.upload
+        ours._stream.upload = lambda rigs, upload=upload: batches.append(len(rigs)) or upload(rigs)
         motions = []
         for index in range(-lookahead, len(frames)):
             if lookahead and index + lookahead < len(frames):

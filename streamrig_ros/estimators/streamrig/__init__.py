@@ -56,7 +56,8 @@ def create_streamrig(config: Config, cameras: int) -> LiveProtocol | PaperProtoc
         )
     estimator = (PaperProtocol if config.verbatim else LiveProtocol)(stream, model)
     if device.type == "cuda":  # A CPU is no faster with a batch.
-        estimator.lookahead = (BATCH_RIGS - 1) * (model.rig_stride if config.verbatim else 1)
+        # One batch and the next. The authors' preprocessing is so slow that the next would gain nothing.
+        estimator.lookahead = (BATCH_RIGS - 1) * model.rig_stride if config.verbatim else 2 * BATCH_RIGS - 1
     return estimator
 
 

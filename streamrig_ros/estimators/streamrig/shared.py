@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 
 import numpy as np
-from torch import Tensor
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.estimators.base import Motion, Scene
+from streamrig_ros.estimators.streamrig.batches import Batches
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.network.models import Model
 from streamrig_ros.network.preprocessing import Preprocessing, check_count, fit_rig
-from streamrig_ros.network.stream import BATCH_RIGS, Stream
+from streamrig_ros.network.stream import Stream
 
 
 class NetworkEstimator:
@@ -22,17 +21,14 @@ class NetworkEstimator:
 
     def __init__(self, stream: Stream, model: Model, *, exact: bool) -> None:
         self.problem, self.late_results, self.lookahead = "", 0, 0
-        self._expected: deque[RigFrame] = deque()
-        self._encoded: dict[RigFrame, tuple[list[Array], Tensor]] = {}
+        self._batches = Batches(stream, self._rendered)
         self._stream, self.model, self._exact = stream, model, exact
         self._fitted: tuple[Rig, Preprocessing] | None = None
         self._stamp_ns: int | None = None  # where the last motion ended
         self._T_anchor_view = Pose()
 
     def expect(self, frame: RigFrame) -> None:
-        self._expected.append(frame)
-        if len(self._expected) > self.lookahead + 1:
-            self._expected.popleft()
+        self._batches.expect(frame, self.lookahead)
 
     def restart(self) -> None:
         self._stamp_ns = None
@@ -49,23 +45,19 @@ class NetworkEstimator:
             check_count(len(frame.rig), self._stream.cameras, self.model)
             self._fitted = frame.rig, fit_rig(frame.rig, self.model, exact=self._exact)
             self._stream.calibrate(self._fitted[1].rig)
-            self._stamp_ns, self._encoded = None, {}
-        if frame in self._encoded:
-            return self._encoded[frame][0]
-        return [
-            view.render(image.pixels) for view, image in zip(self._fitted[1].views, frame.images, strict=True) if image
-        ]
+            self._stamp_ns = None
+            self._batches.forget()
+        return self._batches.views(frame)
+
+    def _rendered(self, frame: RigFrame) -> list[Array]:
+        assert self._fitted
+        pairs = zip(self._fitted[1].views, frame.images, strict=True)
+        return [view.render(image.pixels) for view, image in pairs if image]
 
     def _ask(self, frame: RigFrame, views: list[Array], stride: int = 1) -> tuple[Pose, list[Pose]]:
-        """The network's step. Every `stride`-th of the rigs that are expected is encoded in one batch with this one."""
-        if frame not in self._encoded:
-            if frame not in self._expected:
-                return self._stream.step(views)
-            later = list(self._expected)[self._expected.index(frame) + stride :: stride]
-            later = [each for each in later if each.rig is frame.rig and all(each.images)][: BATCH_RIGS - 1]
-            rigs = [views, *map(self._views, later)]
-            self._encoded = dict(zip([frame, *later], zip(rigs, self._stream.encode(rigs), strict=True), strict=True))
-        return self._stream.step_from(self._encoded.pop(frame)[1])
+        """The network's step. It will be asked about every `stride`-th rig."""
+        latents = self._batches.latents(frame, stride)
+        return self._stream.step(views) if latents is None else self._stream.step_from(latents)
 
     def _begin(self, stamp_ns: int) -> Motion:
         """Start afresh from the rig that the network saw last."""

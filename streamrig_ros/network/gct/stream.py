@@ -12,13 +12,13 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.network.device import compile_blocks, replayed
 from streamrig_ros.network.dinov2 import PATCH
 from streamrig_ros.network.gct.aggregator import HEAD
 from streamrig_ros.network.gct.camera_head import HEADS
 from streamrig_ros.network.gct.context import Cache
 from streamrig_ros.network.gct.model import Gct, Habits
 from streamrig_ros.network.gct.rope import CONTEXT, Rope
+from streamrig_ros.network.graphs import replayed, scramble
 
 # cuDNN's attention builds a plan for each new length, and the length changes with every keyframe.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -58,9 +58,9 @@ class GctStream:
         ]
         self._image = image = torch.zeros(1, height, width, 3, dtype=torch.uint8, device=device)
         self._taps = taps = torch.zeros(4, 1, CONTEXT + rows * columns, 2 * sizes.width, device=device)
-        compile_blocks(model.aggregator.patch_embed, lambda: model.aggregator.encode(image.random_(256)))
-        self._encode = replayed(partial(model.aggregator.encode, image), device, partial(_scramble, image))
-        self._depth = replayed(partial(model.depth_head, list(taps), rows, columns), device, partial(_scramble, taps))
+        encode = partial(model.aggregator.encode, image)
+        self._encode = replayed(encode, device, partial(scramble, image), model.aggregator.patch_embed)
+        self._depth = replayed(partial(model.depth_head, list(taps), rows, columns), device, partial(scramble, taps))
 
     def start(self, images: Sequence[Array]) -> list[Output]:
         """Forget all earlier frames, and take these as the anchors."""
@@ -99,7 +99,3 @@ def cache_bytes(model: Gct, habits: Habits, height: int, width: int) -> int:
     sizes, whole = model.sizes, (habits.anchors + habits.window + 1) * (height // PATCH) * (width // PATCH)
     tokens = 2 * sizes.depth * sizes.width * model.dtype.itemsize * (whole + (habits.frames + 1) * CONTEXT)
     return tokens + 2 * habits.iterations * sizes.trunk_depth * 2 * sizes.width * 4 * (habits.frames + 1)
-
-
-def _scramble(tensor: Tensor) -> None:
-    tensor.random_(256)
