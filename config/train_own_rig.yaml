@@ -1,6 +1,8 @@
 # A small model for your own rig, which trains and runs on a CPU:
 #   streamrig train config/train_own_rig.yaml BAG... -o mine --labels geometric
-# `hops` and `rig_stride` count frames, and suit 10 Hz at a walking pace: 0.3 s and about 0.3 m from rig to rig.
+# Recordings are thinned to about `rate_hz`, and `hops` and `rig_stride` count the frames that remain.
+# They suit a walking pace indoors: 0.3 s and about 0.3 m from rig to rig, in a scene some 4 m away.
+rate_hz: 10
 encoding: {kind: dinov2, side: 112, layers: 3}
 sizes: {width: 96, heads: 2, latents: 64, resampler_layers: 1, bridge_layers: 2}
 start: matching

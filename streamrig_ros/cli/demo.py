@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import logging
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,12 @@ from streamrig_ros.ros.demo import through_node
 from streamrig_ros.simulation import Simulation
 
 _ESTIMATORS = {"network": "streamrig", "geometry": "geometric", "hybrid": "hybrid"}
+_NEXT = """
+Next, after `source .venv/bin/activate`:
+  streamrig check {walk}
+  streamrig simulate --rig humanoid --seconds 20 -o out/humanoid
+  streamrig run out/humanoid -o out/result
+A bag of your own can take the place of either walk."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,23 +33,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     simulation, rows = Simulation("ring", seconds=args.seconds, seed=args.seed), {}
     logging.getLogger("streamrig_ros.report").setLevel(logging.ERROR)  # The table says who had no scale.
-    with tempfile.TemporaryDirectory() as folder:
-        print(f"Simulating a walk of {len(simulation.rig)} cameras that do not overlap", flush=True)
-        simulation.write(walk := Path(folder) / "simulated_walk")
-        for name, estimator in _ESTIMATORS.items():
-            print(f"Running it offline: {name}", flush=True)
-            rows[name] = run_recording(Folder(walk), Config(estimator=estimator, model="demo"), args.out / name)
-        print("Replaying it over DDS into odometry_node", flush=True)
-        published = through_node(Folder(walk), Config(model="demo"))
+    print(f"Simulating a walk of {len(simulation.rig)} cameras that do not overlap", flush=True)
+    simulation.write(walk := args.out / "simulated_walk")
+    for name, estimator in _ESTIMATORS.items():
+        print(f"Running it offline: {name}", flush=True)
+        rows[name] = run_recording(Folder(walk), Config(estimator=estimator, model="demo"), args.out / name)
+    print("Replaying it over DDS into odometry_node, whose log follows", flush=True)
+    published = through_node(Folder(walk), Config(model="demo"))
     rows["hybrid, on /odom"] = evaluate(simulation.truth, published) | {
         "tracked": len(published.poses) / len(simulation)
     }
     print(f"\n{rows['hybrid']['path_m']:.0f} m of a simulated walk. The demo model was trained in simulation.\n")
-    print(f"{'':18}{'drift':>10}{'ATE':>10}{'in metres':>12}")
+    print(f"{'':18}{'drift':>10}{'ATE':>10}{'tracked':>12}")
     for name, figures in rows.items():
         print(f"{name:18}{_drift(figures):>10}{figures['ate_m']:>8.2f} m{figures['tracked']:>12.0%}")
-    print("\nGeometry alone holds its position until a turn has shown it the scale.")
+    print("\nDrift is the error for the distance travelled, and ATE that of the positions after alignment.")
+    print("Geometry alone holds its position, untracked, until a turn has shown it the scale.")
     write_report([args.out / name for name in _ESTIMATORS], args.out / "report.html")
+    print(_NEXT.format(walk=walk))
 
 
 def _drift(figures: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 import yaml
@@ -15,9 +15,7 @@ from torch import Tensor
 from streamrig_ros.errors import InputError
 from streamrig_ros.files import read_yaml, replacing
 from streamrig_ros.geometry.rig import Rig
-from streamrig_ros.network.models import RELEASED, Model
-from streamrig_ros.network.noise import Noise
-from streamrig_ros.network.sizes import Encoding, Sizes
+from streamrig_ros.network.models import RELEASED, Card, Model
 from streamrig_ros.network.structured import structured
 from streamrig_ros.network.views import plain_view
 from streamrig_ros.sensors.kalibr import camchain_text, read_camchain
@@ -27,32 +25,6 @@ SHIPPED = {"demo": Path(__file__).with_name("demo")}
 
 _CARD, _RIG, _NOTE = "model.yaml", "camchain.yaml", "LICENCE.md"
 _FORMAT, _VERSION = "streamrig model", 1
-
-
-@dataclass(frozen=True)
-class _Card:
-    """The fields of `Model` that model.yaml holds. `training` is for people to read."""
-
-    sha256: str
-    frontend_sha256: str
-    encoding: Encoding
-    views: str
-    sizes: Sizes
-    block_rigs: int
-    rig_stride: int
-    spacing_s: float
-    max_gap_s: float
-    hop_m: tuple[float, float]
-    reach_m: float
-    min_contrast: float
-    noise: Noise
-    training: dict = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if not 2 <= self.block_rigs <= 256 or min(self.rig_stride, self.spacing_s, self.max_gap_s, self.reach_m) <= 0:
-            raise ValueError("block_rigs must be from 2 to 256, and the stride, spacing, gap and reach above 0")
-        if self.views and self.views not in RELEASED:
-            raise ValueError(f"views must be empty, or one of {', '.join(RELEASED)}")
 
 
 def with_views(model: Model, rig: Rig, views: str) -> Model:
@@ -75,21 +47,25 @@ def read_folder(folder: Path, name: str) -> Model:
         raise InputError(f"{folder / _CARD}: does not describe a StreamRig model. Give a folder that `train` wrote.")
     if version > _VERSION:
         raise InputError(f"{folder}: a later release wrote this model (version {version}). Update streamrig_ros.")
-    card, rig = dict(vars(structured(_Card, values, folder / _CARD))), read_camchain(folder / _RIG).rig
-    del card["training"]
-    side = card["encoding"].side
+    values.pop("training", None)  # It is for people to read.
+    card, rig = structured(Card, values, folder / _CARD), read_camchain(folder / _RIG).rig
+    if missing := vars(card).keys() - values.keys() - {"doubt"}:
+        raise InputError(f"{folder / _CARD}: {min(missing)} is missing. Restore the file.")
+    if card.views not in ("", *RELEASED):
+        raise InputError(f"{folder / _CARD}: views must be empty, or one of {', '.join(RELEASED)}. Restore the file.")
+    side = card.encoding.side
     if not all(c.lens.undistorted and c.lens.width == c.lens.height == side for c in rig.cameras):
         raise InputError(f"{folder / _RIG}: must hold the trained views, pinholes of {side}x{side}. Restore the file.")
-    return with_views(Model(name, file=WEIGHTS, **card), rig, card["views"])
+    return with_views(Model(name, file=WEIGHTS, **vars(card)), rig, card.views)
 
 
 def write_folder(folder: Path, model: Model, tensors: dict[str, Tensor], training: dict, licence: str) -> None:
     """No file is replaced until all are written, and the card's checksum ties the weights to it."""
     assert model.rig
     weights = save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()})
-    known: dict = vars(model) | {"sha256": hashlib.sha256(weights).hexdigest(), "training": training}
-    card = asdict(_Card(**{name: known[name] for name in _Card.__annotations__}))
-    plain = json.loads(json.dumps({"format": _FORMAT, "version": _VERSION} | card))
+    card = Card(**{each.name: getattr(model, each.name) for each in fields(Card)})
+    values = asdict(card) | {"sha256": hashlib.sha256(weights).hexdigest(), "training": training}
+    plain = json.loads(json.dumps({"format": _FORMAT, "version": _VERSION} | values))
     texts = {
         _CARD: yaml.safe_dump(plain, sort_keys=False, default_flow_style=None, width=120),
         _RIG: camchain_text(model.rig),

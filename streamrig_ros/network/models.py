@@ -22,33 +22,44 @@ from streamrig_ros.network.views import (
 )
 
 
-@dataclass(frozen=True)
-class Model:
-    """`hop_m` bounds the distance between successive rigs in training, and `reach_m` that from the anchor.
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    """What a model folder's model.yaml says.
 
-    `rig` holds the trained views. `dataset_view(lens, exact)` is the authors' preprocessing, for a lens that is one
-    of the dataset `views`. Their evaluation starts afresh after a gap longer than `run_gap_s`. Views with less
-    contrast than `min_contrast` are not shown to the network.
+    `hop_m` bounds the distance between successive rigs in training, and `reach_m` that from the anchor. Views with
+    less contrast than `min_contrast` are not shown to the network. `doubt` is why training found the model unfit.
     """
 
-    name: str
+    sha256: str = ""
+    frontend_sha256: str = ""
+    encoding: Encoding = field(default_factory=Encoding)
+    views: str = ""
+    sizes: Sizes = field(default_factory=Sizes)
     block_rigs: int
     rig_stride: int
     spacing_s: float
     max_gap_s: float
     hop_m: tuple[float, float]
     reach_m: float
+    min_contrast: float = 1.0
+    noise: Noise = field(default_factory=Noise)
+    doubt: str = ""
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.block_rigs <= 256 or min(self.rig_stride, self.spacing_s, self.max_gap_s, self.reach_m) <= 0:
+            raise ValueError("block_rigs must be from 2 to 256, and the stride, spacing, gap and reach above 0")
+
+
+@dataclass(frozen=True)
+class Model(Card):
+    """`rig` holds the trained views. `dataset_view(lens, exact)` is the authors' preprocessing, for a lens that is one
+    of the dataset `views`. Their evaluation starts afresh after a gap longer than `run_gap_s`."""
+
+    name: str
     rig: Rig | None = None
     dataset_view: Callable[[Lens, bool], View | None] = lambda lens, exact: None
     run_gap_s: float = math.inf
     file: str = ""
-    sha256: str = ""
-    encoding: Encoding = field(default_factory=Encoding)
-    sizes: Sizes = field(default_factory=Sizes)
-    noise: Noise = field(default_factory=Noise)
-    min_contrast: float = 1.0
-    views: str = ""
-    frontend_sha256: str = ""
 
     @property
     def measured(self) -> bool:

@@ -19,12 +19,16 @@ RIGHT_ANGLE_LENS = Lens(SIDE, SIDE, 112, 112, 111.5, 111.5)
 
 @dataclass(frozen=True)
 class View:
-    """`lens` is what the network is told. `coverage` is the share of the view that the camera sees."""
+    """`lens` is what the network is told. `coverage` is the share of the view that the camera sees.
+
+    `render` reads only the rows and columns of `window`.
+    """
 
     lens: Lens
     render: Callable[[Array], Array]
     T_cam_view: Pose = field(default_factory=Pose)
     coverage: float = 1.0
+    window: tuple[slice, slice] = np.s_[:, :]
 
 
 def plain_view(lens: Lens, side: int) -> View:
@@ -65,7 +69,9 @@ def ladybug_view(lens: Lens, *, exact: bool) -> View | None:
             central = _shrunk(cv2.resize(central, (2 * SIDE, 2 * SIDE), interpolation=cv2.INTER_LINEAR))
         return _shrunk(cv2.rotate(central, cv2.ROTATE_90_CLOCKWISE))
 
-    return View(LADYBUG_LENS, render, Pose.from_rpy((0, 0, -np.pi / 2)))
+    row, column, span = (top, left, 1068) if exact else (top + 1068 - near - side, left + near, side)
+    window = np.s_[row : row + span, column : column + span]
+    return View(LADYBUG_LENS, render, Pose.from_rpy((0, 0, -np.pi / 2)), window=window)
 
 
 def fisheye_view(lens: Lens) -> View:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,9 @@ from streamrig_ros.training.dataset import Run
 from streamrig_ros.training.recipe import Recipe
 from streamrig_ros.training.sampling import Windows
 from streamrig_ros.training.storage import writing
-from streamrig_ros.training.validation import figures, followed, measured_noise
+from streamrig_ros.training.validation import doubt, error_share, figures, followed, measured_noise
+
+_log = logging.getLogger(__name__)
 
 
 def export(
@@ -38,7 +41,8 @@ def export(
     for rigs, found in sweep.items():
         words = ", ".join(f"{name} {value:.3g}" for name, value in found.items())
         tqdm.write(f"block_rigs {rigs}: {words}{' (chosen)' * (rigs == best)}")
-    model = replace(_with_ranges(encoder.model, runs, recipe), block_rigs=best, noise=measured_noise(tracks[best]))
+    model = _with_ranges(encoder.model, runs, recipe)
+    model = replace(model, block_rigs=best, noise=measured_noise(tracks[best]), doubt=doubt(tracks[best]))
     tensors = backend.state_dict()
     if isinstance(encoder.frontend, SmallFrontend):
         tensors |= encoder.frontend.projection.state_dict(prefix=PROJECTION)
@@ -49,6 +53,10 @@ def export(
     training = {"data": data, "rigs": sum(map(len, runs)), "validation_rigs": sum(map(len, validation))}
     with writing(folder):
         write_folder(folder, model, tensors, training | {"validation_by_block_rigs": sweep}, _licence(recipe, data))
+    if model.doubt:
+        _log.warning("This model is unfit, for %s. It runs only if you also name an estimator.", model.doubt)
+    else:
+        tqdm.write(f"On held-out data, steps are {error_share(tracks[best]):.0%} off.")
 
 
 def _with_ranges(model: Model, runs: list[Run], recipe: Recipe) -> Model:

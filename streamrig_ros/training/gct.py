@@ -66,8 +66,11 @@ def _with_inputs(values: dict[str, Any]) -> dict[str, Any]:
     """The command line's recordings come as `walks`. The last is held out."""
     if not isinstance(walks := values.get("walks"), list) or not all(isinstance(walk, dict) for walk in walks):
         return values
-    if len(walks) < 2 or any(walk.get("labels") != "groundtruth" or "path" not in walk for walk in walks):
-        raise InputError("gct learns from true poses and depths, and validates on the last INPUT. Give two or more.")
+    if len(walks) < 2 or any(walk.keys() != {"path"} for walk in walks):
+        raise InputError(
+            "gct learns from each folder's own true poses and depths, and validates on the last INPUT. "
+            "Give two or more, with no option for them."
+        )
     *training, last = (str(Path(walk["path"]).absolute()) for walk in walks)
     return {key: value for key, value in values.items() if key != "walks"} | {"training": training, "validation": last}
 

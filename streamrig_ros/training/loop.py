@@ -110,7 +110,8 @@ def _resume(path: Path, state: dict[str, Tensor], identity: str) -> int:
     saved, notes = read_tensors(path, "checkpoint")
     if notes.get("identity") != identity or saved.keys() != state.keys():
         raise InputError(
-            f"{path}: comes from other settings or data, and is left alone. Name a new folder, or delete this one."
+            f"{path}: comes from other settings or data, and is left alone. "
+            "Delete this file to train its stage anew, or name another folder."
         )
     for name, tensor in state.items():
         tensor.copy_(saved[name])

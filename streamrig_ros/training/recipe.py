@@ -25,7 +25,6 @@ class Walks:
     labels: str = "groundtruth"
     cameras: tuple[int, ...] = ()
     place: str = ""
-    every: int = 1
     settings: dict = field(default_factory=dict)
     simulate: str = ""
     worlds: tuple[int, int] = (0, 0)
@@ -35,9 +34,7 @@ class Walks:
 
     def __post_init__(self) -> None:
         _require(bool(self.path) != bool(self.simulate), "give either a recording's path, or a rig to simulate")
-        _require(
-            self.every >= 1 and min(self.render_px, self.shake_deg) >= 0, "every, render_px or shake_deg is too low"
-        )
+        _require(min(self.render_px, self.shake_deg) >= 0, "render_px and shake_deg must be at least 0")
         _require(all(first <= last for first, last in (self.worlds, self.seeds)), "worlds and seeds are [first, last]")
 
 
@@ -94,6 +91,7 @@ class Recipe:
     hold_out: float = 0.1
     root: str = ""
     cache: str = ""
+    rate_hz: float = 0.0
     max_gap_s: float = 0.4
     min_run_s: float = 0.0
     scene_depth_m: float = 5.0
@@ -118,7 +116,7 @@ class Recipe:
         _require(bool(self.walks), "walks is empty")
         _require(0 <= self.hold_out <= 0.5, "hold_out must be from 0 to 0.5")
         _require(min(self.max_gap_s, self.scene_depth_m) > 0, "max_gap_s and scene_depth_m must be above 0")
-        _require(self.seed >= 0 and self.rig_stride >= 1, "seed must be at least 0, and rig_stride at least 1")
+        _require(min(self.seed, self.rate_hz, self.rig_stride - 1) >= 0, "seed, rate_hz or rig_stride is too low")
         _require(self.precision in ("auto", "float32", "bfloat16"), "precision must be auto, float32 or bfloat16")
         _require(all(2 <= rigs <= 256 for rigs in self.block_rigs), "each of block_rigs must be from 2 to 256")
         _require(self.relocalisation.steps + self.odometry.steps > 0, "neither stage has any steps")

@@ -57,16 +57,15 @@ class SimulatedWalk:
     def key(self) -> str:
         platform, walks = self._platform, self._walks
         mounted = camchain_text(platform.rig), platform.T_body_cam0.matrix.tolist(), platform.gait, platform.rate_hz
-        return digest(_simulators_work(), mounted, self._settings, walks.shake_deg, walks.render_px, walks.every)
+        return digest(_simulators_work(), mounted, self._settings, walks.shake_deg, walks.render_px)
 
     def __len__(self) -> int:
-        rigs = max(1, round(self._settings.seconds * (self._settings.rate_hz or self._platform.rate_hz)))
-        return -(-rigs // self._walks.every)
+        return max(1, round(self._settings.seconds * (self._settings.rate_hz or self._platform.rate_hz)))
 
     def frames(self, wanted: Callable[[int], bool]) -> Iterator[RigFrame]:
         simulation = self._simulation()
         simulation.true_rig = _resized(simulation.true_rig, self._walks.render_px)
-        return (simulation.frame(index * self._walks.every) for index in range(len(self)) if wanted(index))
+        return (simulation.frame(index) for index in range(len(self)) if wanted(index))
 
     def nearness(self, rig: Rig, grid: int) -> Callable[[RigFrame], Array]:
         coarse = self._simulation()

@@ -56,11 +56,11 @@ class Source(Protocol):
         """From a rig's stamp to the base's pose [4, 4]. Labels that take long to make are kept in `folder`."""
 
 
-def sources_of(entries: tuple[Walks, ...], root: Path) -> list[Source]:
+def sources_of(entries: tuple[Walks, ...], root: Path, rate_hz: float) -> list[Source]:
     sources: list[Source] = []
     for walks in entries:
         if walks.path:
-            sources.append(RecordedWalk(walks, root))
+            sources.append(RecordedWalk(walks, root, rate_hz))
         else:
             ranges = (range(first, last + 1) for first, last in (walks.worlds, walks.seeds))
             sources += (SimulatedWalk(walks, root, world, seed) for world, seed in itertools.product(*ranges))
@@ -68,13 +68,17 @@ def sources_of(entries: tuple[Walks, ...], root: Path) -> list[Source]:
 
 
 class RecordedWalk:
-    def __init__(self, walks: Walks, root: Path) -> None:
+    """With `rate_hz`, only every n-th frame is used, for the n that comes nearest to it."""
+
+    def __init__(self, walks: Walks, root: Path, rate_hz: float = 0.0) -> None:
         self._walks, self._path = walks, root / Path(walks.path).expanduser()
         self.name, self.place = str(self._path), walks.place
         self._config = config = Config.from_mapping(walks.settings)
         self._labels_file = root / Path(walks.labels).expanduser()
         self._topic = walks.labels.startswith("/") and bool(bag_files(self._path)) and not self._labels_file.is_file()
         self._recording = open_recording(self._path, config, walks.cameras or None, walks.labels * self._topic)
+        periods_s = np.diff([instant.stamp_ns for instant in itertools.islice(self._recording.instants(), 20)]) / 1e9
+        self._every = max(1, round(1 / (rate_hz * float(np.median(periods_s))))) if rate_hz and len(periods_s) else 1
 
     @property
     def rig(self) -> Rig:
@@ -88,14 +92,14 @@ class RecordedWalk:
             for file in files
             if file.is_file() and file.suffix not in _NOT_IMAGES and ".tfevents." not in file.name
         ]
-        read = self._recording.names, self._recording.base_frame, self._walks.every, self._walks.settings
+        read = self._recording.names, self._recording.base_frame, self._every, self._walks.settings
         return digest(states, read, camchain_text(self.rig), self._recording.first.T_base_cam0.matrix.tolist())
 
     def __len__(self) -> int:
-        return -(-len(self._recording) // self._walks.every)
+        return -(-len(self._recording) // self._every)
 
     def frames(self, wanted: Callable[[int], bool]) -> Iterator[RigFrame]:
-        instants = enumerate(itertools.islice(self._recording.instants(), 0, None, self._walks.every))
+        instants = enumerate(itertools.islice(self._recording.instants(), 0, None, self._every))
         rig = self.rig
         for frame in filter(None, (self._recording.frame(instant) for index, instant in instants if wanted(index))):
             if frame.rig is not rig and camchain_text(rig := frame.rig) != camchain_text(self.rig):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,9 @@ from streamrig_ros.training.sources import sources_of
 from streamrig_ros.training.stages import StageTask
 from streamrig_ros.training.storage import digest
 from streamrig_ros.training.team import Team, joined
+from streamrig_ros.training.validation import LEAST_STEPS
+
+_log = logging.getLogger(__name__)
 
 
 def train(values: dict[str, Any], source: Path, out: Path) -> Path | None:
@@ -37,7 +41,7 @@ def train(values: dict[str, Any], source: Path, out: Path) -> Path | None:
 
 def _train(recipe: Recipe, out: Path, team: Team) -> Path | None:
     root, cache = Path(recipe.root).expanduser(), Path(recipe.cache or out / "cache").expanduser()
-    sources, unseen = sources_of(recipe.walks, root), sources_of(recipe.validation, root)
+    sources, unseen = (sources_of(walks, root, recipe.rate_hz) for walks in (recipe.walks, recipe.validation))
     start = None if recipe.start in ("fresh", "matching") else find_backend(recipe.start)
     encoder = prepared(recipe, sources, start, cache, team)
     rig = encoder.model.rig
@@ -59,6 +63,12 @@ def _train(recipe: Recipe, out: Path, team: Team) -> Path | None:
     runs = load_runs(sources, encoder, recipe, cache, team)
     runs, validation = (runs, load_runs(unseen, encoder, recipe, cache, team)) if unseen else held_out(runs, recipe)
     check_motion(runs, validation)
+    if team.leads and (steps := sum((len(run) - 1) // recipe.rig_stride for run in validation)) < LEAST_STEPS:
+        _log.warning(
+            "Only %d steps are held out, and measuring the errors takes %d, so this model will be marked unfit. "
+            "Record more.",
+            *(steps, LEAST_STEPS),
+        )
     data = digest([(run.walk.name, run.place, run.rows[0], np.round(run.poses, 6).tobytes()) for run in runs])
     identity: tuple = (
         data,

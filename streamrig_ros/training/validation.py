@@ -22,6 +22,8 @@ _TOKENS_AT_ONCE = 8192
 # Scale errors that last for this many steps count as a bias, and shorter ones as white.
 _STRETCH_STEPS = 20
 _LEAST_SIGMA = 1e-4
+# Fewer steps cannot give the 25 numbers of the noise. With a larger error, the fusion does not trust a scale either.
+LEAST_STEPS, _MOST_ERROR = 100, 0.25
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,20 @@ def figures(tracks: list[Track]) -> dict[str, float]:
         means = np.average([(d.percent, d.deg_per_100m) for d in drifts], axis=0, weights=[d.segments for d in drifts])
         found = {"drift_percent": float(means[0]), "drift_deg_per_100m": float(means[1])} | found
     return found
+
+
+def error_share(tracks: list[Track]) -> float:
+    """The error of a step's translation, as a share of its length. Both are root mean squares."""
+    return figures(tracks)["step_m"] / max(rms(np.concatenate([np.diff(path_lengths(t.truth)) for t in tracks])), 1e-9)
+
+
+def doubt(tracks: list[Track]) -> str:
+    """Why a model with these tracks should not be relied on, if it should not."""
+    if not (share := error_share(tracks)) <= _MOST_ERROR:
+        return f"its steps on held-out data are {share:.0%} off, and the limit is {_MOST_ERROR:.0%}"
+    if (steps := sum(len(track.truth) - 1 for track in tracks)) < LEAST_STEPS:
+        return f"its errors were measured on only {steps} held-out steps, and need {LEAST_STEPS}"
+    return ""
 
 
 def measured_noise(tracks: list[Track]) -> Noise:

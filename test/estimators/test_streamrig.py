@@ -75,6 +75,15 @@ def test_the_paper_refuses_an_incomplete_rig():
         Bench(protocol="paper").see(0, 0, lambda camera, image: None if camera == 2 else image)
 
 
+def test_the_paper_needs_no_images_of_the_rigs_that_its_sampler_leaves_out():
+    bench = Bench(replace(NCLT, run_gap_s=0.5), "paper")
+    takes = bench.odometry.estimator.sampler()
+    for seconds in (0, 0.1, 0.2, 0.3, 0.4, 1.1, 1.2, 1.3, 1.4):
+        taken = takes(round(seconds * 1e9))
+        bench.see(seconds, seconds, lambda _, image, taken=taken: image if taken else None)
+    assert bench.shown == [0, 0.3, 1.1, 1.4]
+
+
 def test_a_wrong_camera_count_is_refused():
     with pytest.raises(InputError, match="nclt takes exactly 5 cameras, and the rig has 4"):
         Bench(rig=RELEASED["kitti360"].rig).see(0, 0)

@@ -62,6 +62,9 @@ def test_nclt_images_go_through_the_authors_chain():
         )
         np.testing.assert_array_equal(exact.views[index].render(image), expected)
         assert np.abs(live.views[index].render(image) - expected.astype(int)).mean() < 2
+        for view in (exact.views[index], live.views[index]):
+            (part := np.zeros_like(image))[view.window] = image[view.window]
+            assert np.array_equal(view.render(part), view.render(image)) and image[view.window].size < 0.6 * image.size
         assert exact.rig.cameras[index].lens == Lens(224, 224, 112, 112, 112, 112)
         assert_same_pose(exact.rig.cameras[index].T_cam0_cam, NCLT.rig.cameras[index].T_cam0_cam, atol=2e-7)
 

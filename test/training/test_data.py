@@ -21,7 +21,7 @@ from streamrig_ros.training.dataset import Run, check_motion, held_out
 from streamrig_ros.training.initialisation import initialise, warm_start
 from streamrig_ros.training.recipe import Odometry, Recipe, Relocalisation, Walks
 from streamrig_ros.training.sampling import Overlap, Pairs, Windows
-from streamrig_ros.training.validation import Track, measured_noise
+from streamrig_ros.training.validation import Track, doubt, measured_noise
 
 RING = load_platform("ring").rig
 CONFIG = Path(__file__).parents[2] / "config"
@@ -122,6 +122,16 @@ def test_measured_noise_tells_the_scales_bias_from_the_white_error():
     assert noise.scale_sigma == pytest.approx(0.04, rel=0.1)
     sigmas = np.sqrt(noise.variances(Pose.exp([0, 0, 0.8, 0, 0.004, 0]), 30))
     assert sigmas[[0, 2, 3]] == pytest.approx([0.002, 0.0245, 0.001], rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("rigs", "scale", "words"), [(101, 0.8, ""), (101, 0.7, "30% off"), (101, np.nan, "off"), (9, 1, "only 8 held-out")]
+)
+def test_a_model_is_doubted_if_its_steps_are_far_off_or_too_few_to_tell(rigs, scale, words):
+    estimate = (truth := straight(rigs).poses).copy()
+    estimate[:, :3, 3] *= scale
+    found = doubt([Track(truth, estimate, np.full(rigs, 30))])
+    assert words in found and bool(found) == bool(words)
 
 
 def test_the_shipped_recipes_are_valid_and_the_demo_keeps_off_the_test_walks():

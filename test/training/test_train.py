@@ -66,7 +66,15 @@ def weights(out):
 
 
 def estimator(trained, **settings):
-    return create_streamrig(Config(model=str(trained / "model"), frontend=str(trained / "dinov2"), **settings), 2)
+    settings = {"estimator": "streamrig", "frontend": str(trained / "dinov2")} | settings
+    return create_streamrig(Config(model=str(trained / "model"), **settings), 2)
+
+
+def test_a_model_that_has_learnt_nothing_never_runs_by_default_or_unannounced(trained, caplog):
+    with pytest.raises(InputError, match=r"unfit, for its steps on held-out data are \d+% off.*set estimator"):
+        estimator(trained, estimator="auto")
+    estimator(trained, estimator="hybrid")
+    assert "Do not rely on its poses" in caplog.text
 
 
 def test_run_uses_the_model_and_repeats_what_validation_measured(trained, stereo_walk, tmp_path):
@@ -136,7 +144,7 @@ def test_two_processes_share_the_caching_and_write_one_model(trained, tmp_path):
 
 def test_a_cache_of_other_images_or_another_front_end_is_never_used(train, stereo_walk, tmp_path):
     walk, cache = shutil.copytree(stereo_walk, tmp_path / "walk"), tmp_path / "cache"
-    quick = f"cache={cache}", "relocalisation.steps=0", "odometry.steps=1", f"walks=[{{path: {walk}, every: 2}}]"
+    quick = f"cache={cache}", "relocalisation.steps=0", "odometry.steps=1", f"walks=[{walk}]", "rate_hz=10"
 
     def caches(*settings):
         shutil.rmtree(tmp_path / "out", ignore_errors=True)
@@ -144,13 +152,16 @@ def test_a_cache_of_other_images_or_another_front_end_is_never_used(train, stere
         return len(list(cache.glob("*/index.safetensors")))
 
     assert caches() == caches("seed=1") == 1
+    assert find_backend(str(tmp_path / "out" / "model"))[1].spacing_s == 0.2  # Two frames of the thinned 20 Hz.
     shutil.copy(*sorted((walk / "cam1").iterdir())[:2])
     assert caches() == 2
     assert caches(f"frontend={synthetic.write_dinov2(tmp_path / 'other', 'salt')}") == 3
 
 
 def test_a_model_folder_starts_another_for_a_different_camera_count(trained, train, stereo_walk, tmp_path):
-    assert train(f"start={trained / 'model'}", f"walks=[{{path: {stereo_walk}, cameras: [1]}}]") == 0
+    walk = shutil.copytree(stereo_walk, tmp_path / "walk")
+    inputs = walk, "--cameras", "1", "--calibration", (walk / "camchain.yaml").rename(tmp_path / "elsewhere.yaml")
+    assert train(f"start={trained / 'model'}", "relocalisation.steps=0", inputs=inputs) == 0
     assert len(find_backend(str(tmp_path / "out" / "model"))[1].rig) == 1
 
 
@@ -189,7 +200,7 @@ def test_faulty_labels_get_one_clear_message(train, stereo_walk, tmp_path, capsy
 
 def test_a_model_refuses_another_front_end_and_other_weights(trained, tmp_path):
     with pytest.raises(InputError, match="was trained on other weights"):
-        create_streamrig(Config(model=str(trained / "model"), frontend=str(synthetic.write_dinov2(tmp_path, "x"))), 2)
+        estimator(trained, frontend=str(synthetic.write_dinov2(tmp_path, "x")))
     with pytest.raises(InputError, match=r"Did you mean .*model"):
         find_backend(str(trained))
     copy = shutil.copytree(trained / "model", tmp_path / "model")
@@ -201,7 +212,7 @@ def test_a_model_refuses_another_front_end_and_other_weights(trained, tmp_path):
 def test_a_computer_that_is_too_slow_is_told_so_at_the_start(trained, caplog):
     with caplog.at_level(logging.WARNING):
         estimator(trained, spacing_s=60)
-        assert not caplog.text
+        assert "cannot keep up" not in caplog.text
         estimator(trained, spacing_s=1e-5)
     assert "cannot keep up live" in caplog.text and "estimator=geometric" in caplog.text
 

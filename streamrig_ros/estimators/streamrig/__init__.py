@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from streamrig_ros.config import Config
+from streamrig_ros.errors import InputError
 from streamrig_ros.estimators.streamrig.live import LiveProtocol
 from streamrig_ros.estimators.streamrig.paper import PaperProtocol
 from streamrig_ros.geometry.rig import Camera, Rig
@@ -30,6 +31,13 @@ def create_streamrig(config: Config, cameras: int) -> LiveProtocol | PaperProtoc
     if config.threads:
         torch.set_num_threads(config.threads)
     path, model = find_backend(config.model)
+    if model.doubt and config.estimator == "auto":
+        raise InputError(
+            f"model {model.name}: training found it unfit, for {model.doubt}. Leave `model` empty to use geometry "
+            "alone, or train on more. To try it all the same, set estimator to hybrid or streamrig."
+        )
+    if model.doubt:
+        _log.warning("Training found %s unfit, for %s. Do not rely on its poses.", model.name, model.doubt)
     model = replace(
         model,
         block_rigs=config.block_rigs or model.block_rigs,

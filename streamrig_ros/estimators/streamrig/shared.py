@@ -30,6 +30,11 @@ class NetworkEstimator:
     def expect(self, frame: RigFrame) -> None:
         self._batches.expect(frame, self.lookahead)
 
+    def windows(self, rig: Rig) -> list[tuple[slice, slice]]:
+        """The part of each camera's image that is looked at, so that a reader need not prepare the rest."""
+        check_count(len(rig), self._stream.cameras, self.model)
+        return [view.window for view in fit_rig(rig, self.model, exact=self._exact).views]
+
     def restart(self) -> None:
         self._stamp_ns = None
 
