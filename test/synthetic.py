@@ -45,7 +45,7 @@ def fill(name, shape, salt):
         return np.reshape(CONSTANTS[name], shape).astype(np.float32)
     x = generator(name, salt).standard_normal(shape).astype(np.float32)
     if len(shape) >= 2 and name.endswith("weight"):
-        return x / np.float32(np.sqrt(np.prod(shape[1:])))
+        return np.divide(x, np.float32(np.sqrt(np.prod(shape[1:]))), out=x)
     if len(shape) == 1 and name.endswith(("weight", "gamma")):
         return 1 + np.float32(0.1) * x
     return np.float32(0.02 if name.endswith("bias") else 0.5) * x
@@ -55,7 +55,7 @@ def weights(shapes, salt, gains=None):
     def gain(name):
         return next((g for pattern, g in (gains or {}).items() if fnmatchcase(name, pattern)), 1.0)
 
-    return {name: torch.from_numpy(fill(name, shape, salt) * np.float32(gain(name))) for name, shape in shapes.items()}
+    return {name: torch.from_numpy(fill(name, shape, salt)).mul_(gain(name)) for name, shape in shapes.items()}
 
 
 def features(dataset, cameras, rigs):

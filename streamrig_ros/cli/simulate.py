@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             type=type(option.default),
             default=option.default,
             metavar="N" if isinstance(option.default, int) else "X",
-            help=f"{option.metadata['meaning']} (default: {option.default:g})",
+            help=f"{option.metadata['doc']} (default: {option.default:g})",
         )
     parser.add_argument("--depth", action="store_true", help="also write each pixel's distance")
 

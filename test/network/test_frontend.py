@@ -1,3 +1,4 @@
+import re
 import zlib
 
 import numpy as np
@@ -12,6 +13,7 @@ from streamrig_ros.network.conditioning import pose_inputs
 from streamrig_ros.network.weights import load_frontend
 
 VECTORS = np.load(synthetic.REFERENCE / "frontend_vectors.npz")
+pytestmark = pytest.mark.usefixtures("as_in_a_run")
 
 
 def inputs(case):
@@ -31,17 +33,22 @@ def error(ours, name):
     return np.linalg.norm(ours.cpu().numpy().reshape(stored.shape) - stored) / np.linalg.norm(stored)
 
 
-@pytest.mark.parametrize("case", ["rig2", "rig5"])
-def test_every_stage_equals_the_original_in_float32(full_size, device, case):
+def test_every_stage_equals_the_original_in_float32(full_size, device):
     frontend = load_frontend(full_size / "frontend/model.safetensors", device, torch.float32)
     given, made = {}, {}
     for name, module in frontend.named_modules():
-        module.register_forward_hook(
-            lambda _, args, out, name=name: given.update({name: args[0]}) or made.update({name: out})
-        )
+        if not re.search(r"blocks\.\d+\.", name):  # The blocks' parts would take gigabytes.
+            module.register_forward_hook(
+                lambda _, args, out, name=name: given.update({name: args[0]}) or made.update({name: out})
+            )
+    for case in ("rig2", "rig5"):
+        check_stages(frontend, case, given, made)
+
+
+def check_stages(frontend, case, given, made):
     rig, images = inputs(case)
     calibration = frontend.conditioning(rig)
-    features = frontend(images.to(device), calibration)[0]
+    features = frontend(images.to(calibration.device), calibration)[0]
 
     def shared(block):
         return made[f"info_sharing.self_attention_blocks.{block}"].flatten(0, 1)[: 256 * len(rig)].view(-1, 256, 768)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -14,8 +15,6 @@ from torch.utils._pytree import tree_leaves
 
 from streamrig_ros.network import graphs, kernels
 from streamrig_ros.network.layers import Block
-
-GPU = torch.device("cuda:0")
 
 
 class Recording(TorchDispatchMode):
@@ -38,51 +37,47 @@ class Recording(TorchDispatchMode):
                     old.copy_(new)
 
 
-@pytest.fixture(autouse=True)
-def pretended(monkeypatch):
-    monkeypatch.setattr(kernels, "_AVOID_MKL", False)
-    monkeypatch.setattr(graphs, "_can_compile", lambda device: True)
-    monkeypatch.setattr(graphs.gc, "collect", lambda *_: 0)
-    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", "")
-    cuda = Mock(CUDAGraph=Recording, device=nullcontext, stream=nullcontext, graph=lambda graph, **_: graph)
-    monkeypatch.setattr(graphs, "torch", Mock(wraps=torch, cuda=cuda))
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
-
-
-def check_twelve_blocks(backend):
+@pytest.fixture
+def blocks(monkeypatch, as_in_a_run):
     if torch.__version__ < "2.5":
         pytest.skip("an older torch does not compile")
+    monkeypatch.setattr(kernels, "_AVOID_MKL", False)
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", "")
     torch.compiler.reset()
-    graphs.torch.compile = lambda function, **options: torch.compile(function, backend=backend, **options)
-    blocks, x = nn.Sequential(*(Block(64, 1, eps=1e-6) for _ in range(12))), torch.zeros(2, 9, 64)
-    run = graphs.replayed(lambda: blocks(x), GPU, lambda: graphs.scramble(x), blocks)
-    graphs.scramble(x)
-    assert not any("forward" in vars(block) for block in blocks) and run() is run()
-    torch.testing.assert_close(run(), blocks(x))
+    torch.manual_seed(0)
+    return nn.Sequential(*(Block(64, 1, eps=1e-6) for _ in range(12)))
 
 
-def test_all_blocks_share_one_compilation_without_a_break(caplog):
-    compilations = []
-    check_twelve_blocks(lambda graph, _: compilations.append(graph) or graph)
-    assert len(compilations) == 1 and "graphs.py" not in caplog.text
+@pytest.mark.parametrize("gain", [1, 1.1, None], ids=["right", "wrong", "failing"])
+def test_all_blocks_share_one_compilation_which_is_used_only_if_it_is_right(blocks, monkeypatch, caplog, gain):
+    compilations, calls, x = [], [], torch.randn(2, 9, 64)
 
+    def backend(graph, _):
+        compilations.append(float(gain))
+        return lambda *inputs: calls.append(1) or [gain * y for y in graph(*inputs)]
 
-@pytest.mark.parametrize("backend", [lambda graph, _: 1 / 0, lambda graph, _: lambda *x: [1.1 * y for y in graph(*x)]])
-def test_a_compiler_that_fails_or_errs_is_left_out(caplog, backend):
-    check_twelve_blocks(backend)
-    assert "torch.compile is not used" in caplog.text
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    with graphs.compiled(blocks, lambda: blocks(x)):
+        calls.clear()
+        ours = blocks(x)
+    torch.testing.assert_close(ours, blocks(x))
+    assert (len(compilations), len(calls)) == (bool(gain), 12 * (gain == 1))
+    assert ("torch.compile is not used" in caplog.text) == (gain != 1)
 
 
 @pytest.mark.parametrize(
-    ("read", "words"), [(torch.Tensor.item, "No CUDA graph could be recorded"), (lambda x: x.tolist()[0], "disagrees")]
+    ("read", "warning"),
+    [(torch.clone, ""), (torch.Tensor.item, "No CUDA graph could be recorded"), (lambda x: x.tolist()[0], "disagrees")],
+    ids=["right", "failing", "stale"],
 )
-def test_a_graph_that_fails_or_errs_is_left_out(caplog, read, words):
+def test_a_graph_is_used_only_if_it_follows_its_inputs(monkeypatch, caplog, read, warning):
+    cuda = Mock(CUDAGraph=Recording, device=nullcontext, stream=nullcontext, graph=lambda graph, **_: graph)
+    monkeypatch.setattr(graphs, "torch", Mock(wraps=torch, cuda=cuda))
+    monkeypatch.setattr(graphs, "_can_compile", lambda device: False)
     x = torch.zeros(1)
-    run = graphs.replayed(lambda: x + read(x), GPU, lambda: graphs.scramble(x))
-    x.fill_(2)
-    assert run() == 4 and words in caplog.text
+    run = graphs.replayed(lambda: x + read(x), torch.device("cuda:0"), partial(x.add_, 1))
+    x.fill_(7)
+    assert run() == 14 and warning in caplog.text and (run() is run()) == (not caplog.text) == (not warning)
 
 
 def test_make_gpu_needs_no_library_for_bags_or_training():

@@ -40,8 +40,7 @@ def follow(stream, encoded=None):
     return poses[1:]
 
 
-@torch.no_grad()
-def test_steps_from_images_and_from_batches_equal_the_masked_pass(device, caplog):
+def test_steps_from_images_and_from_batches_equal_the_masked_pass(device, caplog, as_in_a_run):
     """On a GPU these steps are replays of compiled graphs, and a warning would say if they were not."""
     frontend, backend = small(device)
     stream, calibration = Stream(frontend, backend, block_rigs=4), frontend.conditioning(RIG)

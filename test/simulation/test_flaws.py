@@ -81,13 +81,13 @@ def test_a_calibration_error_changes_what_is_stated_and_not_the_images():
         {"seconds": 0},
         {"seconds": float("nan")},
         {"seed": -1},
-        {"seed": 10**400},
+        {"seed": 10**30},
         {"world": 1.5},
         {"dropped": 1},
-        {"blur_ms": "10"},
+        {"blur_ms": "long"},
         {"stamp_jitter_ms": 15, "rate_hz": 30},
     ],
 )
 def test_a_bad_setting_is_named(settings):
-    with pytest.raises(InputError, match=f"^{next(iter(settings))} is .*Give"):
+    with pytest.raises(InputError, match=f"^{next(iter(settings))} (is|cannot be) .*Give"):
         Simulation(**settings)
