@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import argparse
 import logging
+import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
+from streamrig_ros.cli.interrupts import interrupt
 from streamrig_ros.errors import InputError
 
 COMMANDS = {
@@ -27,6 +31,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, interrupt)
     return exit_code(lambda: _dispatch(sys.argv[1:] if argv is None else argv))
 
 
@@ -37,6 +43,9 @@ def exit_code(program: Callable[[], None]) -> int:
     except InputError as error:
         print(f"streamrig: error: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         print(f"streamrig: error: {where}{error.strerror or error}. Check the path and its disk.", file=sys.stderr)
