@@ -48,6 +48,8 @@ class Cameras:
         """How well the calibration knows the rig's size, as a share of it. No scale can be better."""
         self.levered = self.size_sigma < _MAX_SIZE_SIGMA
         """Whether the cameras lie far enough apart for motion to show a scale."""
+        self.elsewhere: Pictures = {}
+        """Each camera's picture from the last place that the rig has left. It outlasts any one map."""
         self._samples: dict[int, Array] = {}
 
     def mounting(self, scale_sigma: float) -> Mounting:

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.tracking.adjustment import NEARNESS_SPREAD
+from streamrig_ros.tracking.body import off_the_robot
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.corners import detect
 from streamrig_ros.tracking.local_map import LocalMap
@@ -33,7 +34,9 @@ def new_corners(cameras: Cameras, views: Views, tracks: Array, landmarks: Array)
         view, own = views[camera], tracks["camera"] == camera
         elsewhere = view.pixels_of(landmarks.take(tracks["landmark"][~own]))
         taken = np.concatenate([tracks["pixel"][own], elsewhere[view.optics.sees(elsewhere)]])
-        corners[camera] = detect(view.picture, taken, round(_FEATURES / np.sqrt(len(leaders))))
+        budget = round(_FEATURES / np.sqrt(len(leaders)))
+        found = detect(view.picture, taken, budget)
+        corners[camera] = off_the_robot(found, view.picture, cameras.elsewhere.get(camera), budget)
     return corners
 
 

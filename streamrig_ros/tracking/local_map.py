@@ -67,11 +67,14 @@ class LocalMap:
     @property
     def leaving(self) -> int | None:
         """The keyframe that gives way to the next. At a stop it is the newest, for the older ones hold the ranges."""
-        if len(self.T_world_rigs) > 1:
-            change = self.T_world_rigs[-1, :3] - self.T_world_rigs[-2, :3]
-            if np.linalg.norm(change * [1, 1, 1, self.nearness]) < _SAME_PLACE_RAD:
-                return len(self.T_world_rigs) - 1
+        if len(self.T_world_rigs) > 1 and self.at_newest(self.T_world_rigs[-2]):
+            return len(self.T_world_rigs) - 1
         return 0 if self.full else None
+
+    def at_newest(self, T_world_rig: Array) -> bool:
+        """Whether a pose [4, 4] is of the same place as the newest keyframe."""
+        change = self.T_world_rigs[-1, :3] - T_world_rig[:3]
+        return bool(np.linalg.norm(change * [1, 1, 1, self.nearness]) < _SAME_PLACE_RAD)
 
     @property
     def to_rad(self) -> Array:

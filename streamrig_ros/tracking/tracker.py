@@ -9,6 +9,7 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.tracking.body import pinned, suspects
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.keyframes import first_scale_sigma, match_partners, new_corners, plant
 from streamrig_ros.tracking.local_map import LocalMap
@@ -46,7 +47,7 @@ class Tracker:
         self.tracks = self._hidden = np.empty(0, TRACK)
         self._sources: Views = {}  # where each camera's tracks were last seen
         self._image_dropped = False
-        self._keyframe_tracks, self._keyframe_cameras = 0, set[int]()
+        self._keyframe_tracks, self._keyframe_pictures = 0, Pictures()
         self.window = LocalMap.empty(cameras.mounting(UNKNOWN_SCALE_SIGMA), _FIRST_NEARNESS)
         self.add_keyframe()
         sigma = first_scale_sigma(cameras.T_rig_cams, self.window.landmarks, self.window.sightings[len(self.tracks) :])
@@ -65,20 +66,24 @@ class Tracker:
 
     def sweep(self, shot: Shot, found: Array, guess: Pose) -> Sweep | None:
         """Solve for the pose, look again for the missing tracks where it puts them, and solve with those too."""
+        benched = found[:0] if self.cameras.elsewhere else found.compress(suspects(found, _voters(found), self.window))
+        found = without(found, benched) if len(benched) else found
         if (first := self._locate(shot, found, guess)) is None:
             return None
         found, twist = found.compress(first.inliers), self.twist
         if any(picture.delay_s for picture in shot.pictures.values()):
             twist = self._twist(shot, first.T_world_rig)
             shot = Shot.moving(shot.stamp_ns, shot.pictures, twist, len(shot.delays))
-        late, sought = self._follow(without(self.tracks, found), shot, first.T_world_rig, _SOLVED_LEVELS)
+        missing = without(self.tracks, np.concatenate([found, benched]))
+        late, sought = self._follow(missing, shot, first.T_world_rig, _SOLVED_LEVELS)
         hidden = self._follow(self._hidden, shot, first.T_world_rig, 0)[0] if len(self._hidden) else self._hidden
         tracks = np.concatenate([found, late, hidden])
         fix = self._locate(shot, tracks, first.T_world_rig)
         if fix is None:
             return None
         variances = self._variances(shot, self.T_world_rig.inverse() @ fix.T_world_rig, twist)
-        return Sweep.vetted(shot, tracks, fix, len(found) + sought + len(hidden), self._predictable(shot), variances)
+        sweep = Sweep.vetted(shot, tracks, fix, len(found) + sought + len(hidden), self._predictable(shot), variances)
+        return sweep and replace(sweep, tracks=np.concatenate([sweep.tracks, benched]))
 
     def doubts(self, sweep: Sweep | None) -> bool:
         return not sweep or len(sweep.tracks) < _DOUBTFUL_SHARES[not self._predictable(sweep.shot)] * len(self.tracks)
@@ -122,7 +127,7 @@ class Tracker:
         if self._image_dropped:  # A keyframe would lose that camera's tracks, so it waits if it can.
             return survival < _KEYFRAME_SURVIVAL**2
         parallax_rad = np.linalg.norm(self.T_world_rig.t - self.window.T_world_newest.t) * self.window.nearness
-        camera_returned = not self.shot.pictures.keys() <= self._keyframe_cameras
+        camera_returned = not self.shot.pictures.keys() <= self._keyframe_pictures.keys()
         return bool(survival < _KEYFRAME_SURVIVAL or parallax_rad > _KEYFRAME_PARALLAX_RAD or camera_returned)
 
     def add_keyframe(self, corners: dict[int, Array] | None = None) -> None:
@@ -130,6 +135,9 @@ class Tracker:
         self._sources = views = self._views(self.shot, self.T_world_rig)
         tracks = self.tracks.compress(in_cameras(self.tracks, views))
         if corners is None:
+            if self._keyframe_pictures and not self.window.at_newest(self.T_world_rig.matrix):
+                tracks = tracks.compress(~pinned(tracks))
+                self.cameras.elsewhere |= self._keyframe_pictures
             corners = new_corners(self.cameras, views, tracks, self.window.landmarks)
         tracks, landmarks = plant(views, corners, tracks, self.window)
         matches = match_partners(self.cameras, views, tracks, landmarks, self.window)
@@ -138,7 +146,7 @@ class Tracker:
         self._hidden = self._hidden.compress(indices[self._hidden["landmark"]] >= 0)
         for own in (tracks, self._hidden):
             own["landmark"] = indices[own["landmark"]]
-        self.tracks, self._keyframe_tracks, self._keyframe_cameras = tracks, len(tracks), set(views)
+        self.tracks, self._keyframe_tracks, self._keyframe_pictures = tracks, len(tracks), self.shot.pictures
 
     def adopt(self, adjusted: LocalMap) -> None:
         """Take over the adjusted window. The latest rig moves with the newest keyframe."""
@@ -163,8 +171,7 @@ class Tracker:
         return shot.stamp_ns - self.shot.stamp_ns < _PREDICTABLE_NS
 
     def _locate(self, shot: Shot, tracks: Array, guess: Pose) -> Fix | None:
-        # New tracks may all lie on one moving object, so they have no vote while there are enough others.
-        voters = tracks["proven"] | (np.count_nonzero(tracks["proven"]) < _QUORUM)
+        voters = _voters(tracks)
         solver = locate_unranged if self.window.unranged else locate
         return solver(self.window, sightings_of(tracks, self._views(shot, guess)), voters, shot.delays, guess, _SAMPLES)
 
@@ -177,3 +184,8 @@ class Tracker:
     def _leading(self, shot: Shot, T_world_rig: Pose) -> Views:
         views = self._views(shot, T_world_rig)
         return {camera: views[camera] for camera in self.cameras.leaders(list(views))}
+
+
+def _voters(tracks: Array) -> Array:
+    """New tracks may all lie on one moving object, so they have no vote while there are enough others."""
+    return tracks["proven"] | (np.count_nonzero(tracks["proven"]) < _QUORUM)

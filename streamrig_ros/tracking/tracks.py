@@ -16,6 +16,7 @@ TRACK = np.dtype(
         ("landmark", "i8"),
         ("camera", "i8"),
         ("pixel", "f8", 2),
+        ("first_pixel", "f8", 2),
         ("warp", "f8", (2, 2)),
         ("correlation", "f8"),
         ("weight", "f8", (2, 2)),
@@ -32,6 +33,7 @@ _MAX_STRETCH, _WORN_CORRELATION = 1.4, 0.9
 def begin(view: View, camera: int, pixels: Array, landmarks: Array) -> Array:
     tracks = np.zeros(len(pixels), TRACK)
     tracks["landmark"], tracks["camera"], tracks["pixel"] = landmarks, camera, pixels
+    tracks["first_pixel"] = pixels
     tracks["warp"], tracks["correlation"], tracks["patch"] = np.eye(2), 1.0, view.picture.cut(pixels)
     tracks["weight"] = settle(tracks["patch"], view.picture, pixels.copy(), tracks["warp"].copy())[1]
     return tracks

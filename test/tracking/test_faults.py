@@ -1,16 +1,24 @@
 """Missing and spoilt images, gaps, and masks."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from tracking.scenery import error, error_share
 
+from streamrig_ros.benchmark.faults import with_bonnet
 from streamrig_ros.benchmark.trial import Clip, run_trial
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.estimators import create_estimator
+from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.odometry import Odometry
 from streamrig_ros.state import Health
+from streamrig_ros.tracking.body import off_the_robot
+from streamrig_ros.tracking.corners import detect
+from streamrig_ros.tracking.optics import Optics
+from streamrig_ros.tracking.views import Picture
 
 
 def spoilt(clip, kind, cameras, indices):
@@ -89,7 +97,24 @@ def test_a_gap_to_another_place_is_a_break_and_no_measurement(walk, stereo):
     assert "afresh" in trial.states[10].problem and trial.tracked[11:].all()
 
 
-def test_a_mask_hides_a_part_of_the_robot_that_would_hold_the_pose_still(stereo, tmp_path):
+@pytest.mark.parametrize(("cameras", "share"), [([0, 1], 0.4), ([0], 0.3)], ids=["stereo", "one camera and wheels"])
+def test_a_part_of_the_robot_in_view_does_not_hold_the_pose_still(walk, cameras, share):
+    clip = walk("humanoid", 5, seed=3).with_cameras(cameras)
+    assert np.abs(clip.truth[10] - clip.truth[0]).max() < 1e-3, "it must move off from rest"
+    if len(cameras) == 1:
+        rolling = (replace(f, T_prior_base=Pose.from_matrix(T)) for f, T in zip(clip.frames, clip.truth, strict=True))
+        clip = Clip(list(rolling), clip.truth)
+    assert error_share(run_trial(with_bonnet(clip, share))) < 0.03
+
+
+def test_a_rig_that_is_back_where_it_was_does_not_take_the_world_for_the_robot(stereo):
+    picture = Picture(Optics(stereo.frames[0].rig.cameras[0].lens, None), stereo.frames[0].images[0].pixels)
+    corners = detect(picture, np.empty((0, 2)), 300)
+    assert len(off_the_robot(corners, picture, picture, 300)) == len(corners)
+    assert len(off_the_robot(corners[:100], picture, picture, 300)) < 5
+
+
+def test_a_mask_hides_a_part_of_the_robot_that_fills_most_of_the_view(stereo, tmp_path):
     body = np.tile(stereo.frames[-1].images[0].pixels[::-3, ::3], (3, 3, 1)[: stereo.frames[0].images[0].pixels.ndim])
     clip = stereo.edited(lambda _, __, pixels: np.concatenate([pixels[:100], body[100:, :448]]))
     mask = np.zeros((72, 112), np.uint8)
@@ -99,7 +124,7 @@ def test_a_mask_hides_a_part_of_the_robot_that_would_hold_the_pose_still(stereo,
     odometry = Odometry(create_estimator(config, realtime=False), config)
     *_, last = map(odometry.track, clip.frames)
     travelled_m = np.linalg.norm(clip.truth[-1, :3, 3] - clip.truth[0, :3, 3])
-    assert error_share(run_trial(clip)) > 0.5
+    assert error_share(run_trial(clip)) > 0.3
     assert last.T_odom_base.distance_m == pytest.approx(travelled_m, rel=0.03)
 
 
