@@ -174,6 +174,29 @@ def test_each_guards_against_the_others_gross_errors():
     assert errors_m(states)[30] > 0.2 and errors_m(states)[38:].max() < 1e-3
 
 
+def test_a_network_that_is_steady_and_wrong_never_overrules_and_is_warned_of(caplog):
+    class Lost(Teller):
+        def between(self, start, end):
+            return Pose.from_rpy((0, 0.05 * (end - start), 0), (0, 0, 0.1 * (end - start)))
+
+    swerving = [pose @ Pose.from_rpy((0, 0, 0.8 * (tick > 60))) for tick, pose in enumerate(WALK)]
+    vision = Teller(swerving)
+    with caplog.at_level(logging.WARNING):
+        states, _ = drive(hybrid(vision, Lost(sigma=0.005)))
+    assert errors_m(states, swerving).max() < 1e-3 and not vision.restarts
+    assert ["Doubting the network" in message for message in caplog.messages] == [True]
+
+
+def test_a_correction_of_earlier_steps_does_not_set_the_scale():
+    class Revising(Teller):
+        def step(self, frame):
+            correction = Pose(t=np.array([0, 0, 0.008 * (frame.stamp_ns == 2 * TICK)]))
+            return [replace(motion, correction=correction) for motion in super().step(frame)]
+
+    states, _ = drive(Revising(unit=3.0), rolled(lambda tick: 1))
+    assert errors_m(states)[10:].max() < 0.02
+
+
 def test_a_network_that_gives_no_pose_spoils_nothing():
     spoil = dict.fromkeys(range(30, 40), Pose(t=np.full(3, np.nan)))
     states, _ = drive(hybrid(Teller(unit=3.0), network(spoil=spoil)))

@@ -86,6 +86,8 @@ class FusedEstimator:
             self.problem = f"the rig is moving and its scale is not known, because {self._prior.problem}"
         self._warn(f"Going on with {self._prior.name} alone", self._vision.problem, frame.stamp_ns)
         self._warn(f"Going on without {self._prior.name}", self._prior.problem, frame.stamp_ns)
+        at_odds = "it keeps contradicting the cameras, so do not rely on it here" * timeline.referee.at_odds
+        self._warn(f"Doubting {self._prior.name}", at_odds, frame.stamp_ns)
         return motions
 
     def finish(self) -> list[Motion]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +24,8 @@ _CREDIT_RATE = 3.0
 _METRES = np.array([1.0] * 3 + [2.0] * 3)
 # The prior overrules vision only if it is this many times nearer to the motion so far.
 _CLEARLY = 3.0
+# A network in a scene that it does not know is steady and wrong, so it must have agreed in most of this many spans.
+_RECENT_SPANS = 6
 
 
 class Referee:
@@ -34,6 +37,12 @@ class Referee:
         self._scale, self._slips = scale, slips
         self._credit_s = 0.0
         self._agreed: Array | None = None  # both sides' speeds, if they agreed over the last span
+        self._recent: deque[bool] = deque(maxlen=_RECENT_SPANS)  # whether they agreed
+
+    @property
+    def at_odds(self) -> bool:
+        """Whether the two have disagreed grossly in every recent span."""
+        return len(self._recent) == _RECENT_SPANS and not any(self._recent)
 
     def begin_map(self) -> None:
         self._scale.forget()
@@ -47,6 +56,8 @@ class Referee:
         """`vision` is in its own unit. `twist` is that of the span before, if there was one."""
         scale, overruled, self.overruled = self._scale, self.overruled, 0
         surprise = scale.surprise(vision, prior)
+        credible = not self._slips and sum(self._recent) >= _RECENT_SPANS / 2
+        self._recent.append(surprise < _GROSS)
         doubted = self._doubted(vision, prior, surprise)
         speeds = np.array([vision.net.distance_m, prior.net.distance_m]) / vision.seconds
         agreed, self._agreed = self._agreed, None
@@ -63,10 +74,10 @@ class Referee:
 
         seen, told = scale.vision_in_metres(vision), scale.prior_in_metres(doubted)
         if vision.net.distance_m and not scale.known:
-            return Pose(seen.net.R, told.net.t) if self._slips or surprise < _GROSS else told.net
+            return Pose(seen.net.R, told.net.t) if not credible or surprise < _GROSS else told.net
         if surprise < _GROSS:
             return blended(seen, told) if vision.net.distance_m else vision.net
-        if self._slips or twist is None:
+        if not credible or twist is None:
             return seen.net
         steady = Pose.exp(twist * vision.seconds).inverse()
         seen_off, told_off = (np.linalg.norm((steady @ span.net).log() * _METRES) for span in (seen, told))

@@ -17,9 +17,12 @@ def standing(stamp_ns: int) -> Motion:
 
 
 def joined(first: Motion, second: Motion) -> Motion:
-    """One after the other, with their corrections folded in."""
-    back = second.net.inverse().adjoint()
-    covariance = back @ first.covariance @ back.T + second.covariance
+    """One after the other, with their corrections folded in.
+
+    A correction may make up for an error of an earlier span, so it also counts as doubt about this one.
+    """
+    back, revision = second.net.inverse().adjoint(), second.correction.log()
+    covariance = back @ (first.covariance + np.outer(revision, revision)) @ back.T + second.covariance
     T_start_end = first.net @ second.net
     return Motion(
         first.start_ns, second.end_ns, T_start_end, covariance, scale_sigma=max(first.scale_sigma, second.scale_sigma)
