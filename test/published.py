@@ -43,9 +43,14 @@ T_KITTI360_BODY_CAM0 = Pose.from_matrix([
 ])  # fmt: skip
 
 
+_QUICK = {".tiff": [cv2.IMWRITE_TIFF_COMPRESSION, 1]}
+
+
 def put(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content) if isinstance(content, str) else cv2.imwrite(str(path), content)
+    path.write_text(content) if isinstance(content, str) else cv2.imwrite(
+        str(path), content, _QUICK.get(path.suffix, [])
+    )
 
 
 def row(values, separator=" "):
@@ -58,8 +63,8 @@ def picture(width, height, seed):
 
 def nclt(root, date="2012-02-19"):
     """Six frames at 5 Hz. The first precedes the truth, and the third is a millisecond late in Cam3."""
-    rows, columns = np.mgrid[:1232, :1616].reshape(2, -1).tolist()
-    table = "".join(map("{0} {1} {0} {2}\n".format, rows, columns, [column + 3 for column in columns]))
+    lines = "".join(f"R {column} R {column + 3}\n" for column in range(1616))
+    table = "".join(lines.replace("R", str(row)) for row in range(1232))
     for number, ((f, cx, cy), _, mount) in enumerate(LADYBUG, 1):
         put(root / f"cam_params/K_cam{number}.csv", f"{f},0,{cx}\n0,{f},{cy}\n0,0,1\n")
         put(root / f"cam_params/x_lb3_c{number}.csv", row(mount, ",") + "\n")

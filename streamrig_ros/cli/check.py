@@ -16,7 +16,7 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.files import replacing
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.inspection.findings import Findings, inspect_calibration, inspect_recording
-from streamrig_ros.recordings.inputs import is_recording, open_recording
+from streamrig_ros.recordings.inputs import is_recording, open_recording, recording_inside
 from streamrig_ros.report.rig_view import rig_svg, rig_text
 
 
@@ -37,11 +37,19 @@ def main(args: argparse.Namespace) -> None:
     if recordings:
         findings = inspect_recording(open_recording(recordings[0], config, args.cameras), config)
     else:
-        findings = inspect_calibration(config)
+        try:
+            findings = inspect_calibration(config)
+        except InputError as error:
+            meant = recording_inside(args.paths[0])
+            raise InputError(f"{error} Did you mean {meant}?" if meant else str(error)) from error
     if args.svg and findings.from_above:
         with replacing(args.svg) as temporary:
             temporary.write_text(rig_svg(findings.from_above), encoding="utf-8", errors="replace")
-    print(json.dumps(asdict(findings)) if args.json else "\n\n".join(filter(None, _paragraphs(findings))))
+    print(json.dumps(asdict(findings)) if args.json else text(findings))
+
+
+def text(findings: Findings) -> str:
+    return "\n\n".join(filter(None, _paragraphs(findings)))
 
 
 def _paragraphs(findings: Findings) -> Iterator[str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.poses import Poses
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.geometry.pose import best_rotation
 
@@ -51,9 +52,13 @@ def rms(values: Array) -> float:
 
 def relative_errors(truth: Array, estimate: Array, first: Array, last: Array) -> tuple[Array, Array]:
     """In metres and degrees, of the motions between these pairs of poses."""
-    true_steps, steps = (np.linalg.inv(poses[first]) @ poses[last] for poses in (truth, estimate))
-    error = np.linalg.inv(steps) @ true_steps
-    return np.linalg.norm(error[:, :3, 3], axis=1), _degrees((np.trace(error[:, :3, :3], axis1=1, axis2=2) - 1) / 2)
+    distances_m, cosines = np.empty((2, len(first)))
+    for part in (slice(start, start + 1000) for start in range(0, len(first), 1000)):  # which bounds the memory
+        true_steps, steps = (np.linalg.inv(poses[first[part]]) @ poses[last[part]] for poses in (truth, estimate))
+        error = np.linalg.inv(steps) @ true_steps
+        distances_m[part] = np.linalg.norm(error[:, :3, 3], axis=1)
+        cosines[part] = (np.trace(error[:, :3, :3], axis1=1, axis2=2) - 1) / 2
+    return distances_m, _degrees(cosines)
 
 
 def pose_auc(truth: Array, estimate: Array, thresholds_deg: Sequence[float]) -> list[float]:
@@ -64,13 +69,19 @@ def pose_auc(truth: Array, estimate: Array, thresholds_deg: Sequence[float]) -> 
     """
     chosen = np.unique(np.linspace(0, len(truth) - 1, min(len(truth), 1000)).round().astype(int))
     truth, estimate, area = truth[chosen], estimate[chosen], np.zeros(len(thresholds_deg))
-    for index in range(len(chosen) - 1):
-        true, ours = (np.linalg.inv(poses[index]) @ poses[index + 1 :] for poses in (truth, estimate))
-        rotation_deg = _degrees((np.sum(true[:, :3, :3] * ours[:, :3, :3], axis=(1, 2)) - 1) / 2)
-        true_m, ours_m = (np.linalg.norm(steps[:, :3, 3], axis=1) for steps in (true, ours))
-        direction_deg = _degrees(np.sum(true[:, :3, 3] * ours[:, :3, 3], axis=1) / np.maximum(true_m * ours_m, 1e-300))
-        errors_deg = np.maximum(rotation_deg, direction_deg * (true_m >= 1e-3))
-        area += np.maximum(0, 1 - errors_deg[:, None] / np.array(thresholds_deg)).sum(axis=0)
+    # As each pose has it, the turn from the estimate's world into the truth's. Two differ by their pair's error.
+    turns = truth[:, :3, :3] @ estimate[:, :3, :3].swapaxes(1, 2)
+    for start in range(0, len(chosen), 32):
+        firsts, lasts = slice(start, start + 32), slice(start, None)
+        true, ours = (poses[lasts, :3, 3] - poses[firsts, None, :3, 3] for poses in (truth, estimate))
+        ours = ours @ turns[firsts].swapaxes(1, 2)
+        along, true_m2, ours_m2 = (
+            np.einsum("ijk,ijk->ij", *pair) for pair in ((true, ours), (true, true), (ours, ours))
+        )
+        direction = np.where(true_m2 >= 1e-6, along / np.maximum(np.sqrt(true_m2 * ours_m2), 1e-300), 1)
+        rotation = (turns[firsts].reshape(-1, 9) @ turns[lasts].reshape(-1, 9).T - 1) / 2
+        errors_deg = _degrees(np.minimum(rotation, direction)[np.triu(np.ones(along.shape, bool), 1)])
+        area += [np.maximum(0, 1 - errors_deg / threshold).sum() for threshold in thresholds_deg]
     return (100 * area / math.comb(len(chosen), 2)).tolist()
 
 
@@ -94,7 +105,7 @@ def drift_lengths(truth: Array) -> tuple[int, ...]:
     return KITTI_LENGTHS_M if path_lengths(truth)[-1] > KITTI_LENGTHS_M[-1] else SHORT_LENGTHS_M
 
 
-def paired(truth: Trajectory, estimate: Trajectory) -> tuple[Array, Array, list[int]]:
+def paired(truth: Trajectory, estimate: Trajectory) -> tuple[Array, Array, Array]:
     """The truth at the estimate's stamps wherever it is known, those poses of the estimate, and their indices."""
     if not (truth.stamps_ns and estimate.stamps_ns):
         if len(truth.poses) != len(estimate.poses) or len(truth.poses) < 2:
@@ -102,15 +113,19 @@ def paired(truth: Trajectory, estimate: Trajectory) -> tuple[Array, Array, list[
                 f"the truth has {len(truth.poses)} poses and the estimate {len(estimate.poses)}. "
                 "A KITTI file has no stamps, so both need one pose for each frame."
             )
-        return truth.matrices, estimate.matrices, list(range(len(truth.poses)))
-    known = {index: pose for index, stamp_ns in enumerate(estimate.stamps_ns) if (pose := truth.at(stamp_ns))}
-    if len(known) < 2:
+        return truth.matrices, estimate.matrices, np.arange(len(truth.poses))
+    true_poses, known = Poses(), np.zeros(len(estimate.stamps_ns), bool)
+    for index, stamp_ns in enumerate(estimate.stamps_ns):
+        if pose := truth.at(stamp_ns):
+            true_poses.append(pose)
+            known[index] = True
+    if len(true_poses) < 2:
         spans = [f"{min(t.stamps_ns) / 1e9:.3f} to {max(t.stamps_ns) / 1e9:.3f} s" for t in (truth, estimate)]
         raise InputError(
             f"the truth ({spans[0]}) covers fewer than two poses of the estimate ({spans[1]}). "
             "Both need stamps in seconds, on one clock."
         )
-    return np.array([pose.matrix for pose in known.values()]), estimate.matrices[list(known)], list(known)
+    return true_poses.matrices, estimate.matrices[known], np.flatnonzero(known)
 
 
 def evaluate(truth: Trajectory, estimate: Trajectory, *, fit_scale: bool = False) -> dict[str, float]:

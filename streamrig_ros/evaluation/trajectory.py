@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import bisect
-import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from array import array
+from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.columns import Columns, commented_order, named_order
+from streamrig_ros.evaluation.poses import Poses
 from streamrig_ros.files import read_lines
 from streamrig_ros.geometry.pose import Pose
 
@@ -22,21 +24,25 @@ TUM_HEADER = "# t x y z qx qy qz qw\n"
 _UNSCALED = "# unscaled: lengths are not in metres\n"
 
 
-@dataclass(frozen=True)
 class Trajectory:
     """A KITTI file has no stamps."""
 
-    stamps_ns: list[int]
-    poses: list[Pose]
+    def __init__(self, stamps_ns: list[int], poses: Iterable[Pose]) -> None:
+        self.stamps_ns, self.poses = stamps_ns, poses if isinstance(poses, Poses) else Poses(poses)
 
     @property
     def matrices(self) -> Array:
         """[N, 4, 4]."""
-        return np.array([pose.matrix for pose in self.poses]).reshape(-1, 4, 4)
+        return self.poses.matrices
 
     def of(self, T_own_other: Pose) -> Trajectory:
         """That of another frame on the same body."""
-        return Trajectory(self.stamps_ns, [pose @ T_own_other for pose in self.poses])
+        return Trajectory(self.stamps_ns, (pose @ T_own_other for pose in self.poses))
+
+    def in_order(self) -> Trajectory:
+        if (stamps_ns := sorted(self.stamps_ns)) == self.stamps_ns:
+            return self
+        return Trajectory(stamps_ns, (self.poses[index] for index in np.argsort(self.stamps_ns, kind="stable")))
 
     def at(self, stamp_ns: int) -> Pose | None:
         """The pose at a stamp, or None outside the trajectory and in its gaps. Stamps must increase."""
@@ -56,12 +62,14 @@ class Trajectory:
 
 
 def tum_line(stamp_ns: int, pose: Pose) -> str:
-    values = " ".join(f"{value:.9f}" for value in (*pose.t, *pose.quaternion))
+    values = " ".join(f"{value:.9f}" for value in pose.t.tolist() + pose.quaternion.tolist())
     return f"{Decimal(stamp_ns).scaleb(-9):.9f} {values}\n"
 
 
-def tum_text(trajectory: Trajectory, *, scaled: bool = True) -> str:
-    return _UNSCALED * (not scaled) + TUM_HEADER + "".join(map(tum_line, trajectory.stamps_ns, trajectory.poses))
+def write_tum(path: Path, trajectory: Trajectory, *, scaled: bool = True) -> None:
+    with path.open("w") as file:
+        file.write(_UNSCALED * (not scaled) + TUM_HEADER)
+        file.writelines(map(tum_line, trajectory.stamps_ns, trajectory.poses))
 
 
 def labelled_unscaled(path: Path) -> bool:
@@ -72,64 +80,32 @@ def labelled_unscaled(path: Path) -> bool:
 
 
 def read_trajectory(path: Path) -> Trajectory:
-    """A file in any of three formats, which its first row decides. Stamped poses come in the order of their stamps."""
-    rows: list[tuple[int | None, Pose]] = []
-    parse: Callable[[list[str]], tuple[int | None, Pose]] | None = None
+    """A file in any of three formats, which its header or first row decides. Poses come in the order of the stamps."""
+    order, columns, stamps_ns, values = commented_order(path), None, list[int](), array("d")
     for number, line in read_lines(path):
-        cells = re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").rstrip(",; \t"))
-        if not any(cells):
+        separator = r"\s*;\s*" if ";" in line.rstrip("; \t") else r"\s*,\s*|\s+"  # so that decimal commas are refused
+        if not any(cells := re.split(separator, line.replace('"', "").rstrip(",; \t"))):
             continue
-        if not rows and [cell.lower() for cell in cells[4:]] == ["qx", "qy", "qz", "qw"]:
-            parse = _tum_row
+        if not columns and [cell[-1:].lower() for cell in cells[1:4]] == list("xyz") and (named := named_order(line)):
+            order = named
             continue
-        # Some programs write TUM's columns with nanoseconds, so for eight columns it takes EuRoC's commas too.
-        euroc = cells[0].isdigit() and (len(cells) > 12 or (len(cells[0]) > 15 and "," in line))
-        parse = parse or (_euroc_row if euroc else _kitti_row if len(cells) == 12 else _tum_row)
+        columns = columns or Columns.of(cells, order, commas="," in line or ";" in line)
         try:
-            rows.append(parse(cells))
+            values.extend(columns.pose(cells))
+            stamps_ns += [columns.stamp_ns(cells[0])] if columns.order else []
         except (ValueError, ArithmeticError) as error:
             raise InputError(
-                f"{path}, line {number}: expected {_EXPECTED[parse]}, and found {line[:100]!r}. "
-                "Correct or remove the line."
+                f"{path}, line {number}: expected {columns}, and found {line[:100]!r}. Correct or remove the line."
             ) from error
-    if not rows:
+    if not values:
         raise InputError(f"{path}: holds no poses. Give a TUM, KITTI or EuRoC trajectory.")
-    rows.sort(key=lambda row: row[0] or 0)
-    return Trajectory([stamp for stamp, _ in rows if stamp is not None], [pose for _, pose in rows])
+    if 2 * len(np.unique(stamps_ns)) < len(stamps_ns):
+        raise InputError(f"{path}: most of its stamps repeat, so they were rounded. Save it again with all digits.")
+    rows = np.frombuffer(values).reshape(-1, 7)
+    return Trajectory(stamps_ns, Poses.of(Rotation.from_quat(rows[:, 3:]).as_matrix(), rows[:, :3])).in_order()
 
 
 def read_tum(path: Path) -> Trajectory:
     if not (trajectory := read_trajectory(path)).stamps_ns:
         raise InputError(f"{path}: has no stamps. Give lines of `t x y z qx qy qz qw`.")
     return trajectory
-
-
-def _tum_row(cells: list[str]) -> tuple[int, Pose]:
-    stamp, x, y, z, qx, qy, qz, qw = cells
-    if not abs(float(stamp)) < 1e10:
-        raise ValueError
-    # A float has too few digits for a Unix time in nanoseconds.
-    return int(Decimal(stamp).scaleb(9)), _pose((x, y, z), (qx, qy, qz, qw))
-
-
-def _euroc_row(cells: list[str]) -> tuple[int, Pose]:
-    stamp_ns, x, y, z, qw, qx, qy, qz, *_ = cells
-    return int(stamp_ns), _pose((x, y, z), (qx, qy, qz, qw))
-
-
-def _kitti_row(cells: list[str]) -> tuple[None, Pose]:
-    return None, Pose.from_matrix(np.reshape([float(cell) for cell in cells], (3, 4)))
-
-
-def _pose(position: tuple[str, ...], xyzw: tuple[str, ...]) -> Pose:
-    quaternion = [float(cell) for cell in xyzw]
-    if not abs(math.hypot(*quaternion) - 1) < 0.05:
-        raise ValueError
-    return Pose.from_quaternion(quaternion, [float(cell) for cell in position])
-
-
-_EXPECTED: dict[Callable[[list[str]], tuple[int | None, Pose]], str] = {
-    _tum_row: "`t x y z qx qy qz qw`: 8 finite numbers, with t in seconds and a unit quaternion",
-    _euroc_row: "EuRoC's `ns,x,y,z,qw,qx,qy,qz,...`, with a unit quaternion",
-    _kitti_row: "KITTI's 12 numbers: the top three rows of a rigid transform",
-}

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from tqdm import tqdm
 
@@ -16,11 +17,17 @@ _RIGS_AHEAD = 4
 
 
 class Ahead:
-    """A context that iterates over a recording's frames, with a progress bar. `cpu_s` is what reading them took."""
+    """A context that iterates over a recording's frames, with a progress bar. `cpu_s` is what reading them took.
 
-    def __init__(self, recording: Recording) -> None:
+    An `estimator` may have `sampler()` and `windows(rig)`, to say which rigs and pixels it looks at.
+    """
+
+    def __init__(self, recording: Recording, estimator: Any = None) -> None:
         self.cpu_s = 0.0
-        self._frames, self._reader = recording.frames(), ThreadPoolExecutor(1, thread_name_prefix="reading")
+        recording.windows = estimator.windows(recording.rig) if hasattr(estimator, "windows") else None
+        self._recording = recording
+        self._frames = recording.frames(estimator.sampler() if hasattr(estimator, "sampler") else None)
+        self._reader = ThreadPoolExecutor(1, thread_name_prefix="reading")
         self._bar = tqdm(total=len(recording), unit="rig", leave=False, disable=None)
 
     def __enter__(self) -> Ahead:
@@ -29,6 +36,7 @@ class Ahead:
     def __exit__(self, *_: object) -> None:
         self._reader.shutdown(cancel_futures=True)
         self._bar.close()
+        self._recording.windows = None
 
     def __iter__(self) -> Iterator[RigFrame]:
         coming = deque(self._reader.submit(self._read) for _ in range(_RIGS_AHEAD))

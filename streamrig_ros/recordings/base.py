@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -34,10 +35,12 @@ class Recording(ABC):
     robot: Robot
     assembler: Assembler
     prior: Prior | None = None
+    windows: Sequence[tuple[slice, slice]] | None = None
+    """If set, the rows and columns of each camera's image that are needed. The rest may be left black."""
 
     @abstractmethod
     def __len__(self) -> int:
-        """The number of rigs. For a bag it is an estimate."""
+        """The number of rigs. It is an estimate, where images are missing."""
 
     @abstractmethod
     def instants(self) -> Iterator[Instant[Any]]:
@@ -57,8 +60,14 @@ class Recording(ABC):
         """What was decided for the user, in words."""
         return [f"Other odometry: {self.prior.name}."] if self.prior else []
 
-    def frames(self) -> Iterator[RigFrame]:
-        return filter(None, map(self.frame, self.instants()))
+    def frames(self, wanted: Callable[[int], bool] | None = None) -> Iterator[RigFrame]:
+        """A whole rig whose stamp is not `wanted` comes with no image, which saves decoding it."""
+        blank = replace(self.first, images=(None,) * len(self.rig)) if wanted else None
+        for instant in self.instants():
+            if wanted and blank and not wanted(instant.stamp_ns) and all(instant.members):
+                yield replace(blank, stamp_ns=instant.stamp_ns)
+            elif frame := self.frame(instant):
+                yield frame
 
     def frame(self, instant: Instant[Any]) -> RigFrame | None:
         """None if no image of the rig could be read."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from streamrig_ros.errors import InputError
 from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
-from streamrig_ros.recordings.image_files import ImageFiles, numbered_images
+from streamrig_ros.recordings.image_files import ImageFiles
+from streamrig_ros.recordings.listing import Listing, numbered_images
 from streamrig_ros.sensors.kalibr import Camchain, read_camchain
 
 
@@ -28,13 +29,13 @@ class Folder(ImageFiles):
             raise InputError(f"{self.path}: has no camchain.yaml. Add Kalibr's file, or give it with --calibration.")
         return read_camchain(self.path / "camchain.yaml")
 
-    def _images(self, name: str) -> dict[int, Path]:
+    def _images(self, name: str) -> Listing:
         images = numbered_images(self.path / name, "its stamp in whole nanoseconds")
         if len(images) > 1 and max(images) - min(images) < 500_000 * (len(images) - 1):
             raise InputError(
                 f"{self.path / name}: the names are under 0.5 ms apart, so not stamps in nanoseconds. Rename them."
             )
-        return images
+        return Listing(self.path / name, images)
 
     def _prior_file(self) -> Path | None:
         return self.path / "prior.tum" if (self.path / "prior.tum").exists() else None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import heapq
 import os
-import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.config import BASE_FRAME, Config
@@ -17,6 +18,7 @@ from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.recordings.base import Recording, chosen
+from streamrig_ros.recordings.listing import Listing
 from streamrig_ros.sensors.assembler import Assembler
 from streamrig_ros.sensors.calibration import read_calibration
 from streamrig_ros.sensors.encodings import decode_compressed
@@ -25,8 +27,6 @@ from streamrig_ros.sensors.kalibr import Camchain
 from streamrig_ros.sensors.prior import Prior
 from streamrig_ros.sensors.robot import Robot
 from streamrig_ros.sensors.synchroniser import Instant, Synchroniser
-
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
 
 
 class ImageFiles(Recording):
@@ -60,13 +60,14 @@ class ImageFiles(Recording):
             chain = Camchain(chain.path, Rig.of([by_number[number] for number in numbers]), ("",) * len(numbers))
         self.assembler = Assembler(feeds, None if files.infos else chain, self.robot.tree, self.base_frame, config)
         if self.has_body:
-            assert own and own.T_body_cam0
+            if not (own and own.T_body_cam0):
+                raise InputError(f"{path}: its calibration has no T_cam_imu. Use the dataset's own file.")
             self._T_truth_cam0 = own.T_body_cam0 @ own.rig.cameras[numbers[0]].T_cam0_cam
             self.robot.mount(BASE_FRAME, feeds[0].name, self._T_truth_cam0)
-        self._instants = _synchronised([self._images(feed.name) for feed in feeds], config.sync_tolerance_ms)
+        self._listings, self._tolerance_ms = [self._images(feed.name) for feed in feeds], config.sync_tolerance_ms
         if file := self._prior_file():
             poses = read_tum(file).of(self._T_truth_cam0)
-            self.prior = Prior.of_cam0(str(file), poses.stamps_ns, poses.poses)
+            self.prior = Prior.of_cam0(str(file), poses.stamps_ns, cast(list[Pose], poses.poses))
         elif config.prior_topic:
             self._warn(f"{path}: has no prior.tum, so prior_topic has no effect.")
 
@@ -79,8 +80,7 @@ class ImageFiles(Recording):
         """Of all the cameras that the layout can have, in the order of their numbers."""
 
     @abstractmethod
-    def _images(self, name: str) -> dict[int, Path]:
-        """A camera's files, by stamp."""
+    def _images(self, name: str) -> Listing: ...
 
     @abstractmethod
     def _truth(self) -> Trajectory | None: ...
@@ -90,10 +90,12 @@ class ImageFiles(Recording):
         return None
 
     def __len__(self) -> int:
-        return len(self._instants)
+        return max(map(len, self._listings))
 
     def instants(self) -> Iterator[Instant[Path]]:
-        return iter(self._instants)
+        cameras = (zip(listing, repeat(camera)) for camera, listing in enumerate(self._listings))
+        files = heapq.merge(*cameras, key=lambda entry: entry[0][0])
+        return Synchroniser[Path](len(self._listings), self._tolerance_ms).group((c, *file) for file, c in files)
 
     def decode(self, camera: int, item: Path) -> Array:
         return read_image(item)
@@ -121,24 +123,3 @@ def read_image(path: Path) -> Array:
         return decode_compressed(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Make it readable, or remove it.") from error
-
-
-def numbered_images(folder: Path, meaning: str) -> dict[int, Path]:
-    """The images in a folder, by the number that each name is, or starts with before an underscore."""
-    images: dict[int, Path] = {}
-    for file in folder.iterdir():
-        if file.name.startswith(".") or file.suffix.lower() not in IMAGE_SUFFIXES:
-            continue
-        if not re.fullmatch(r"[0-9]{1,19}", digits := file.stem.partition("_")[0]):
-            raise InputError(f"{file}: an image's name must be {meaning}. Rename or remove it.")
-        if (other := images.setdefault(int(digits), file)) != file:
-            raise InputError(f"{file} and {other.name} have the same number. Remove one.")
-    if not images:
-        raise InputError(f"{folder}: holds no images. Add them, or leave the camera out with --cameras.")
-    return images
-
-
-def _synchronised(cameras: list[dict[int, Path]], tolerance_ms: float) -> list[Instant[Path]]:
-    synchroniser = Synchroniser[Path](len(cameras), tolerance_ms)
-    files = sorted((stamp, camera, file) for camera, images in enumerate(cameras) for stamp, file in images.items())
-    return list(synchroniser.group((camera, stamp, file) for stamp, camera, file in files))

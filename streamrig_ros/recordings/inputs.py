@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from streamrig_ros.config import Config
@@ -12,7 +13,7 @@ from streamrig_ros.evaluation.trajectory import Trajectory, read_trajectory
 from streamrig_ros.recordings.bags.bag import Bag
 from streamrig_ros.recordings.bags.files import bag_files
 from streamrig_ros.recordings.bags.storage import Storage
-from streamrig_ros.recordings.bags.truth import pose_topic, read_poses
+from streamrig_ros.recordings.bags.truth import PoseLog, pose_topic
 from streamrig_ros.recordings.base import Recording
 from streamrig_ros.recordings.datasets.euroc import Euroc
 from streamrig_ros.recordings.datasets.kitti import Kitti
@@ -21,7 +22,8 @@ from streamrig_ros.recordings.datasets.nclt import Nclt
 from streamrig_ros.recordings.datasets.tartanground import TartanGround
 from streamrig_ros.recordings.folder import Folder
 from streamrig_ros.recordings.image_files import ImageFiles
-from streamrig_ros.recordings.single import VIDEO_SUFFIXES, PlainFolder, Video, plain_images
+from streamrig_ros.recordings.listing import image_names
+from streamrig_ros.recordings.single import VIDEO_SUFFIXES, PlainFolder, Video
 
 # What only each layout has, in the order of asking.
 _LAYOUTS: dict[str, type[ImageFiles]] = {
@@ -51,7 +53,7 @@ def _single(path: Path) -> type[ImageFiles] | None:
     if not path.is_dir():
         return Video if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file() else None
     inner = (folder for folder in path.iterdir() if folder.is_dir() and os.access(folder, os.R_OK | os.X_OK))
-    return PlainFolder if plain_images(path) and not any(bag_files(f) or layout_of(f) for f in inner) else None
+    return PlainFolder if image_names(path) and not any(bag_files(f) or layout_of(f) for f in inner) else None
 
 
 def open_recording(
@@ -66,9 +68,13 @@ def open_recording(
         return single(path, config, cameras)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.")
-    inside = (folder for depth in range(1, 4) for folder in sorted(path.glob("*/" * depth)) if is_recording(folder))
-    fix = f"Did you mean {first}?" if (first := next(inside, None)) else "See docs/recordings.md for the layouts."
+    fix = f"Did you mean {first}?" if (first := recording_inside(path)) else "See docs/recordings.md for the layouts."
     raise InputError(f"{path}: not a bag, a video, a sequence of a dataset, or a folder of images. {fix}")
+
+
+def recording_inside(folder: Path, name: str = "*") -> Path | None:
+    inner = (path for depth in range(3) for path in sorted(folder.glob("*/" * depth + name + "/")))
+    return next(filter(is_recording, inner), None)
 
 
 def read_poses_of(name: str) -> Trajectory:
@@ -77,7 +83,10 @@ def read_poses_of(name: str) -> Trajectory:
     path, topic = (Path(bag), topic) if colon and not Path(name).exists() else (Path(name), "")
     if bag_files(path):
         storage = Storage(path)
-        poses, _ = read_poses(storage, storage.messages([pose_topic(storage, topic)]))
+        poses = PoseLog(storage, storage.messages([pose_topic(storage, topic)])).trajectory
+        if not topic:  # As `run` scores it: moved to the base, if the bag has the cameras and frames for that.
+            with suppress(InputError):
+                poses = open_recording(path).truth() or poses
     elif layout_of(path):
         poses = open_recording(path).truth() or Trajectory([], [])
     else:

@@ -14,7 +14,7 @@ from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.estimators import create_estimator
 from streamrig_ros.evaluation.metrics import evaluate
-from streamrig_ros.evaluation.trajectory import Trajectory, tum_text
+from streamrig_ros.evaluation.trajectory import Trajectory, write_tum
 from streamrig_ros.files import replacing
 from streamrig_ros.mapping.cloud import Cloud
 from streamrig_ros.mapping.ply import is_our_map, write_ply
@@ -25,13 +25,14 @@ from streamrig_ros.recordings.ledger import DenseLedger, Ledger
 from streamrig_ros.report.journal import Journal
 from streamrig_ros.report.page import page
 from streamrig_ros.report.run import FORMAT, MAP, Run
+from streamrig_ros.state import Health
 
 _log = logging.getLogger(__name__)
 
 
 def run_recording(recording: Recording, config: Config, out: Path, truth: Trajectory | None = None) -> dict[str, Any]:
     """Returns the metrics. Nothing is replaced until the run is whole; its poses wait in `trajectory.partial.tum`."""
-    journal = Journal(recording.rig)  # A calibration that does not fit is found here, before a model is loaded.
+    journal = Journal(recording.rig, len(recording))  # A calibration that does not fit is found before a model loads.
     if dense := config.chosen_estimator == "gct":
         config = replace(config, allow_unscaled=True)  # A file can be labelled, as TF cannot.
     elif recording.rig.cameras[0].lens.guessed:
@@ -40,37 +41,29 @@ def run_recording(recording: Recording, config: Config, out: Path, truth: Trajec
             "Give it with --calibration, or use --estimator gct."
         )
     truth = truth or (None if recording.truth_in_stream else recording.truth())
-    partial = out / "trajectory.partial.tum"
-    with closing(create_estimator(config, realtime=False, cameras=len(recording.rig))) as estimator:
-        out.mkdir(parents=True, exist_ok=True)
+    ledger = (DenseLedger if dense else Ledger)(journal, out / "trajectory.partial.tum", config.allow_unscaled)
+    with ledger:
+        with closing(create_estimator(config, realtime=False, cameras=len(recording.rig))) as estimator:
+            out.mkdir(parents=True, exist_ok=True)
+            metrics = _track(recording, Odometry(estimator, config), journal, ledger)
         try:
-            with partial.open("w", buffering=1) as file:
-                ledger = (DenseLedger if dense else Ledger)(journal, file)
-                metrics = _track(recording, Odometry(estimator, config), journal, ledger)
-        except BaseException:
-            if journal.trajectory.poses:
-                _log.warning("The run ended early. Its poses so far are in %s.", partial)
-            raise
-    metrics["scaled"] = ledger.scaled and (dense or not (config.allow_unscaled and journal.ever_unscaled))
-    try:
-        if truth := truth or (recording.truth() if recording.truth_in_stream else None):
-            metrics |= _scores(truth, journal.trajectory, recording, config, fit_scale=not ledger.scaled)
-    except InputError as error:  # The run is worth keeping all the same.
-        _log.warning("Not scored: %s", error)
-        truth = None
-    details = journal.details(truth, metrics.get("scale", 1.0))
-    details |= {"input": recording.path.name, "base_frame": recording.base_frame}
-    if cloud := ledger.mapper.cloud():
-        metrics["map_points"] = len(cloud.points)
-        details["map"] = journal.map_picture(cloud, recording.first.T_base_cam0)
-    _save(out, Run(out.absolute().name, metrics | {"settings": config.as_mapping()}, details), journal, cloud)
-    partial.unlink()
+            if truth := truth or (recording.truth() if recording.truth_in_stream else None):
+                metrics |= _scores(truth, journal.trajectory, recording, config, fit_scale=dense and not ledger.scaled)
+        except InputError as error:  # The run is worth keeping all the same.
+            _log.warning("Not scored: %s", error)
+            truth = None
+        details = journal.details(truth, metrics.get("scale", 1.0))
+        details |= {"input": recording.path.name, "base_frame": recording.base_frame}
+        if cloud := ledger.mapper.cloud():
+            metrics["map_points"] = len(cloud.points)
+            details["map"] = journal.map_picture(cloud, recording.first.T_base_cam0)
+        _save(out, Run(out.absolute().name, metrics | {"settings": config.as_mapping()}, details), journal, cloud)
     return metrics
 
 
 def _track(recording: Recording, odometry: Odometry, journal: Journal, ledger: Ledger) -> dict[str, Any]:
-    wall_s, start_cpu_s = 0.0, time.process_time()
-    with Ahead(recording) as frames:
+    with Ahead(recording, odometry.estimator) as frames:
+        wall_s, start_cpu_s = 0.0, time.process_time()
         for frame in odometry.announced(frames):
             start_s = time.perf_counter()
             state = odometry.track(frame)
@@ -85,10 +78,11 @@ def _track(recording: Recording, odometry: Odometry, journal: Journal, ledger: L
     return {
         "format": FORMAT,
         "rigs": rigs,
-        "tracked": journal.tracked / rigs,
+        "tracked": journal.healths[Health.TRACKING] / rigs,
         "breaks": odometry.breaks,
         "ms_per_rig": 1e3 * wall_s / rigs,
         "cpu_ms_per_rig": 1e3 * (time.process_time() - start_cpu_s - frames.cpu_s) / rigs,
+        "scaled": ledger.scaled,
     }
 
 
@@ -102,12 +96,13 @@ def _scores(
 
 def _save(out: Path, run: Run, journal: Journal, cloud: Cloud | None) -> None:
     texts = {
-        "trajectory.tum": tum_text(journal.trajectory, scaled=run.metrics["scaled"]),
         "metrics.json": json.dumps(run.metrics, indent=2) + "\n",
         "details.json": json.dumps(run.details) + "\n",
         "report.html": page([run]) + "\n",
     }
     with ExitStack() as stack:
+        trajectory = stack.enter_context(replacing(out / "trajectory.tum"))
+        write_tum(trajectory, journal.trajectory, scaled=run.metrics["scaled"])
         for name, text in texts.items():
             stack.enter_context(replacing(out / name)).write_text(text, encoding="utf-8", errors="replace")
         if cloud:

@@ -24,7 +24,9 @@ from streamrig_ros.evaluation.trajectory import Trajectory, read_tum
 from streamrig_ros.geometry.lens import MAX_IMAGE_SIDE
 from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.recordings.bags.files import natural
-from streamrig_ros.recordings.image_files import IMAGE_SUFFIXES, ImageFiles, read_image
+from streamrig_ros.recordings.image_files import ImageFiles, read_image
+from streamrig_ros.recordings.listing import Listing, image_names
+from streamrig_ros.sensors.encodings import _declared_size
 from streamrig_ros.sensors.feed import guessed_lens
 from streamrig_ros.sensors.kalibr import Camchain
 from streamrig_ros.sensors.synchroniser import Instant
@@ -32,12 +34,6 @@ from streamrig_ros.sensors.synchroniser import Instant
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".wmv")
 _PERIOD_NS = 100_000_000  # where nothing says otherwise
 _MOST_UNREADABLE = 300  # frames in a row, before a video is taken to have ended
-
-
-def plain_images(folder: Path) -> list[Path]:
-    """In the order of their names, with 2 before 10."""
-    files = (f for f in folder.iterdir() if f.suffix.lower() in IMAGE_SUFFIXES and not f.name.startswith("."))
-    return sorted(files, key=lambda file: (natural(file.name), file.name))
 
 
 class _Single(ImageFiles):
@@ -69,36 +65,45 @@ class PlainFolder(_Single):
 
     def decode(self, camera: int, item: Path) -> Array:
         pixels = self._read(item)
-        if pixels.shape[:2] != self._size:
-            raise InputError(
-                f"{item} is {pixels.shape[1]}x{pixels.shape[0]}, but {self._files[0].name} is "
-                f"{self._size[1]}x{self._size[0]}. Keep one camera's images, all of one size, in the folder."
-            )
+        if pixels.shape[1::-1] != self._size:
+            raise self._misfit(item, *pixels.shape[1::-1])
         return pixels
 
-    def _images(self, name: str) -> dict[int, Path]:
-        return self._named or {index * _PERIOD_NS: file for index, file in enumerate(self._files)}
+    def _images(self, name: str) -> Listing:
+        listing = Listing(self.path, self._named or {i * _PERIOD_NS: file for i, file in enumerate(self._files)})
+        for _, path in listing:  # so that an odd one does not end a long run. EXIF may turn what the header says.
+            with path.open("rb") as file:
+                if sorted(size := _declared_size(file.read(1 << 16))) not in ([0, 0], sorted(self._size)):
+                    raise self._misfit(path, *size)
+        return listing
 
     def _first_image(self) -> Array:
-        return self._read(self._files[0])
+        return self._read(self.path / self._files[0])
 
     @cached_property
-    def _files(self) -> list[Path]:
-        return plain_images(self.path)
+    def _files(self) -> list[str]:
+        """With 2 before 10."""
+        return sorted(image_names(self.path), key=lambda name: (natural(name), name))
 
     @cached_property
     def _size(self) -> tuple[int, ...]:
-        return self._first_image().shape[:2]
+        return self._first_image().shape[1::-1]
 
     @cached_property
-    def _named(self) -> dict[int, Path]:
+    def _named(self) -> dict[int, str]:
         """By stamp, if every name is a Unix time: in nanoseconds, or in seconds with a fraction."""
         stamps = {
-            int(Decimal(file.stem).scaleb(9 * ("." in file.stem))): file
-            for file in self._files
-            if re.fullmatch(r"[1-8][0-9]{9}([0-9]{9}|\.[0-9]+)", file.stem)
+            int(Decimal(stem).scaleb(9 * ("." in stem))): name
+            for name in self._files
+            if re.fullmatch(r"[1-8][0-9]{9}([0-9]{9}|\.[0-9]+)", stem := name.rpartition(".")[0])
         }
         return stamps if len(stamps) == len(self._files) else {}
+
+    def _misfit(self, file: Path, width: int, height: int) -> InputError:
+        return InputError(
+            f"{file} is {width}x{height}, but {self._files[0]} is {self._size[0]}x{self._size[1]}. "
+            "Keep one camera's images, all of one size, in the folder."
+        )
 
     def _read(self, file: Path) -> Array:
         """Without a calibration to describe the sensor's rows, an image is taken as a viewer would show it."""
@@ -147,9 +152,9 @@ class Video(_Single):
     def decode(self, camera: int, item: Any) -> Array:
         return cv2.cvtColor(item, cv2.COLOR_BGR2RGB)
 
-    def _images(self, name: str) -> dict[int, Path]:
+    def _images(self, name: str) -> Listing:
         self._first_image()
-        return {}
+        return Listing(self.path, {})
 
     def _first_image(self) -> Array:
         if (instant := next(self.instants(), None)) is None or instant.members[0] is None:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import base64
 import logging
+import math
+from array import array
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -31,49 +34,43 @@ _PICTURES = 4
 class Journal:
     """It also warns of each new problem, for the first few."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, expected_rigs: int) -> None:
         self.trajectory = Trajectory([], [])
+        self.healths = Counter[Health]()
         self._rig = rig
-        self._rows: list[tuple[float, float, float, int]] = []  # seconds, speed, milliseconds, health
+        self._rows = array("d")  # for each pose: seconds, speed, milliseconds, health
         self._problems: dict[str, float] = {}
         self._pictures: list[dict[str, Any]] = []
-        self._picture_every = 16
+        self._picture_every = max(16, -(-expected_rigs // _PICTURES))
         self._seen: tuple[int, float, int] | None = None  # rigs, seconds, the last stamp
-
-    @property
-    def tracked(self) -> int:
-        return sum(row[3] == Health.TRACKING.value for row in self._rows)
-
-    @property
-    def ever_unscaled(self) -> bool:
-        return any(row[3] == Health.UNSCALED.value for row in self._rows)
 
     def see(self, frame: RigFrame, scene: Callable[[], Scene]) -> None:
         """Every rig, whether or not it gets a pose."""
         count, seconds, last_ns = self._seen or (0, 0.0, frame.stamp_ns)
         seconds += max(0, frame.stamp_ns - last_ns) / 1e9
         self._seen = count + 1, seconds, frame.stamp_ns
-        if count % self._picture_every == 0:
+        if count >= len(self._pictures) * self._picture_every and any(frame.images):
             self._pictures.append({"time_s": seconds, "jpeg": _jpeg(mosaic(frame, scene().tracks))})
-            if len(self._pictures) > _PICTURES:  # The run's length is not known, so thin them as it grows.
+            if len(self._pictures) > _PICTURES:  # The run is longer than expected.
                 self._pictures, self._picture_every = self._pictures[::2], 2 * self._picture_every
 
     def add(self, state: State, milliseconds: float) -> None:
         stamps_ns = self.trajectory.stamps_ns
-        seconds = self._rows[-1][0] + max(0, state.stamp_ns - stamps_ns[-1]) / 1e9 if stamps_ns else 0.0
+        seconds = self._rows[-4] + max(0, state.stamp_ns - stamps_ns[-1]) / 1e9 if stamps_ns else 0.0
         if state.problem and state.problem not in self._problems and len(self._problems) < 10:
             _log.warning("At %.1f s: %s.", seconds, state.problem)
             self._problems[state.problem] = seconds
         stamps_ns.append(state.stamp_ns)
         self.trajectory.poses.append(state.T_odom_base)
-        self._rows.append((seconds, float(np.linalg.norm(state.twist[:3])), milliseconds, state.health.value))
+        self._rows.extend((seconds, math.hypot(*state.twist[:3]), milliseconds, state.health.value))
+        self.healths[state.health] += 1
 
     def map_picture(self, cloud: Cloud, T_base_cam0: Pose) -> str:
         return _jpeg(map_from_above(cloud, self.trajectory.of(T_base_cam0).matrices))
 
     def details(self, truth: Trajectory | None, scale: float = 1.0) -> dict[str, Any]:
         """Each series is a list of points, thinned to what a plot can show. `scale` was fitted to the truth."""
-        seconds, speed, milliseconds, health = np.array(self._rows).T
+        seconds, speed, milliseconds, health = np.array(self._rows).reshape(-1, 4).T
         details = {
             "path": _thinned(self.trajectory.matrices[:, :3, 3]),
             "speed_m_s": _thinned(np.c_[seconds, scale * speed][1:]),

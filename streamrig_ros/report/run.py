@@ -26,5 +26,5 @@ class Run:
 def read_run(folder: Path) -> Run:
     metrics, details = (json.loads(read_bytes(folder / name)) for name in ("metrics.json", "details.json"))
     if metrics["format"] != FORMAT:
-        raise InputError(f"{folder}: has format {metrics['format']}, and this release reads {FORMAT}. Upgrade.")
+        raise InputError(f"{folder}: has format {metrics['format']}, which a later release wrote. Upgrade.")
     return Run(folder.absolute().name, metrics, details)

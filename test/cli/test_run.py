@@ -8,7 +8,7 @@ import pytest
 import synthetic
 from support import STEREO, assert_same_pose, mounted, streamrig
 
-from streamrig_ros.evaluation.trajectory import read_tum
+from streamrig_ros.evaluation.trajectory import labelled_unscaled, read_tum
 from streamrig_ros.geometry.pose import Pose
 
 
@@ -88,6 +88,16 @@ def test_a_failed_run_keeps_the_old_output_and_its_own_poses(walk, tmp_path, cap
     assert f"{broken}: not a readable" in capsys.readouterr().err
     assert {file: file.read_bytes() for file in before} == before
     assert len(read_tum(tmp_path / "out/trajectory.partial.tum").poses) == 30
+
+
+def test_a_run_that_fails_after_its_last_rig_keeps_its_poses_with_their_label(walk, tmp_path, monkeypatch, caplog):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("streamrig_ros.recordings.runner.page", interrupt)
+    assert streamrig("run", walk, "-o", tmp_path / "out", "--cameras", "0", "--set", "allow_unscaled=true") == 130
+    (partial,) = (tmp_path / "out").iterdir()
+    assert len(read_tum(partial).poses) == 60 and labelled_unscaled(partial) and str(partial) in caplog.text
 
 
 def edit(path, old, new):

@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 
 import numpy as np
 import pytest
@@ -67,11 +68,48 @@ def test_files_as_people_save_them(tmp_path, text):
 
 @pytest.mark.parametrize(
     "line",
-    ["1 2 3", "1,5 1 2 3 0 0 0 1", "1 nan 2 3 0 0 0 1", "1 1 2 3 0 0 0 0", "t x y z qw qx qy qz", "inf 1 2 3 0 0 0 1"],
+    [
+        "1 2 3",
+        "1,5 1 2 3 0 0 0 1",
+        "1,5;0,0;0,0;0,1;0,0;0,0;0,0;1,0",
+        "x,y,z,t,qx,qy,qz,qw",
+        "1 nan 2 3 0 0 0 1",
+        "1 1 2 3 0 0 0 0",
+        "0 1 0 0 0 0 1 0 0 0 0 1 0",
+        "inf 1 2 3 0 0 0 1",
+    ],
 )
 def test_a_bad_line_is_named(tmp_path, line):
-    (tmp_path / "t").write_text(f"{TUM_HEADER}{line}\n")
+    (tmp_path / "t").write_text(f"# poses\n{line}\n")
     with pytest.raises(InputError, match="line 2"):
+        read_tum(tmp_path / "t")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# t x y z qw qx qy qz\n1403636580.5 1 2 3 0.8 0.6 0 0",
+        "t x y z qw qx qy qz\n1403636580.5 1 2 3 0.8 0.6 0 0",
+        "#timestamp [ns],tx,ty,tz,qx,qy,qz,qw\n1403636580500000000,1,2,3,0.6,0,0,0.8",
+        "#timestamp [ns], p_RS_R_x [m], y, z, q_RS_w [], q_RS_x [], q_RS_y [], q_RS_z []\n"
+        "1403636580500000000,1,2,3,0.8,0.6,0,0",
+        "1403636580500000000.000000 1 2 3 0.6 0 0 0.8",
+        "1403636580500000000,1,2,3,0.8,0.6,0,0,9,9,9,",
+        "# a sequence\n\n# timestamp(s) tx ty tz qx qy qz qw\n1403636580.5 1 2 3 0.6 0 0 0.8",
+    ],
+)
+def test_a_header_decides_the_order_and_a_stamps_size_its_unit(tmp_path, text):
+    (tmp_path / "t").write_text(text)
+    read = read_tum(tmp_path / "t")
+    assert read.stamps_ns == [1403636580_500_000_000]
+    assert_same_pose(read.poses[0], Pose.from_quaternion((0.6, 0, 0, 0.8), (1, 2, 3)))
+
+
+def test_rows_are_sorted_and_stamps_that_a_spreadsheet_rounded_are_refused(tmp_path):
+    (tmp_path / "t").write_text("".join(f"{t} {t} 0 0 0 0 0 1\n" for t in (2, 3, 1)))
+    assert [pose.t[0] for pose in read_tum(tmp_path / "t").poses] == [1, 2, 3]
+    (tmp_path / "t").write_text("1.4E+09 1 2 3 0 0 0 1\n" * 3)
+    with pytest.raises(InputError, match="rounded"):
         read_tum(tmp_path / "t")
 
 
@@ -105,3 +143,15 @@ def test_rpe_and_auc_of_a_known_error():
     assert (figures["auc_3"], figures["auc_15"], figures["auc_30"]) == pytest.approx((0, 60, 80))
     turning = Trajectory(stamps_ns[:2], [Pose(), Pose.from_rpy((0, np.radians(9), 0), (1, 0, 0))])
     assert evaluate(truth, turning)["auc_15"] == pytest.approx(40)
+
+
+def test_auc_equals_its_definition_pair_by_pair():
+    rng, truth = np.random.default_rng(0), HELIX.poses[:70]
+    estimate = [Pose.exp(np.ones(6)) @ pose @ Pose.exp(rng.normal(0, 0.05, 6)) for pose in truth]
+    errors_deg = []
+    for i, j in itertools.combinations(range(70), 2):
+        true, ours = (poses[i].inverse() @ poses[j] for poses in (truth, estimate))
+        direction_deg = np.degrees(np.arccos(true.t @ ours.t / (true.distance_m * ours.distance_m)))
+        errors_deg.append(max(direction_deg, (true.inverse() @ ours).angle_deg))
+    figures = evaluate(Trajectory([], truth), Trajectory([], estimate))
+    assert figures["auc_15"] == pytest.approx(100 * np.maximum(0, 1 - np.array(errors_deg) / 15).mean())

@@ -1,8 +1,6 @@
 import numpy as np
-import published
 import pytest
 import synthetic
-from support import streamrig
 
 from streamrig_ros.evaluation.metrics import KITTI_LENGTHS_M, ate, drift
 from streamrig_ros.evaluation.paper import PROTOCOLS, Run, Sequence, bridged, kitti360_row, nclt_row
@@ -58,14 +56,3 @@ def test_kitti360_scores_only_long_stretches_each_on_its_own():
     drive = Sequence(Trajectory(truth.stamps_ns[::3], poses[::3]), dict.fromkeys(PROTOCOLS["kitti360"].labels, truth))
     row = PROTOCOLS["kitti360"].score([drive])["ours"]
     assert row.drift.segments > 30 and max(row.drift.percent, row.ate_m) < 1e-6
-
-
-def test_one_command_prints_our_rows_beside_the_published_one(tmp_path, full_size, capsys):
-    published.nclt(tmp_path / "nclt")
-    network = "--model", full_size / "NCLT-StreamRig.pth", "--frontend", full_size / "frontend"
-    settings = "--set", "rig_stride=3"
-    assert streamrig("reproduce", "nclt", tmp_path / "nclt", "-o", tmp_path / "out", *network, *settings) == 0
-    _, theirs, authors, right, note = capsys.readouterr().out.splitlines()
-    assert theirs.split() == ["published", "2.77", "1.39", "28.4"] and "2012-02-19 alone" in note
-    assert "authors' Euler order" in authors and "NCLT's Euler order" in right and float(right.split()[-1]) > 0
-    assert streamrig("reproduce", "kitti360", tmp_path / "nclt", "-o", tmp_path / "out") == 2

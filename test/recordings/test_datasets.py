@@ -1,29 +1,39 @@
+import functools
 import json
+import os
 import shutil
+from unittest import mock
 
 import cv2
 import numpy as np
 import published
 import pytest
+import yaml
 from published import put, row
 from support import LENS, assert_same_frames, assert_same_pose, streamrig
 
 from streamrig_ros.errors import InputError
+from streamrig_ros.estimators.streamrig.live import LiveProtocol
+from streamrig_ros.estimators.streamrig.paper import PaperProtocol
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.network.models import RELEASED
 from streamrig_ros.network.preprocessing import fit_rig
+from streamrig_ros.recordings import runner
+from streamrig_ros.recordings.ahead import Ahead
+from streamrig_ros.recordings.datasets import nclt as nclt_module
 from streamrig_ros.recordings.folder import Folder
+from streamrig_ros.recordings.image_files import read_image
 from streamrig_ros.recordings.inputs import open_recording
 
 
 def assert_survives_conversion(recording, folder):
-    assert streamrig("convert", recording.path, "-o", folder / "bag") == 0
+    assert streamrig("convert", recording.path, "-o", folder / "bag", "--storage", "sqlite3") == 0
     bag = open_recording(folder / "bag")
     assert bag.base_frame == recording.base_frame
     assert_same_frames(bag.frames(), recording.frames())
-    assert bag.labels().keys() == recording.labels().keys()
+    assert (labels := bag.labels()).keys() == recording.labels().keys()
     for name, poses in recording.labels().items():
-        np.testing.assert_allclose(bag.labels()[name].matrices, poses.matrices, rtol=0, atol=1e-9)
+        np.testing.assert_allclose(labels[name].matrices, poses.matrices, rtol=0, atol=1e-9)
     return bag
 
 
@@ -32,8 +42,17 @@ def assert_the_authors_extrinsics(recording, model):
         assert_same_pose(ours.T_cam0_cam, theirs.T_cam0_cam, atol=1e-6)
 
 
-def test_nclt(tmp_path):
-    recording = open_recording(published.nclt(tmp_path / "nclt"))
+@pytest.fixture(scope="module")
+def nclt(tmp_path_factory):
+    """Its five tables are links to one, which is parsed once."""
+    root, load = tmp_path_factory.mktemp("nclt"), functools.cache(np.loadtxt)
+    with mock.patch.object(np, "loadtxt", lambda path, **options: load(path.resolve(), **options)):
+        yield open_recording(published.nclt(root))
+    shutil.rmtree(root)
+
+
+def test_nclt(tmp_path, nclt, capsys):
+    recording, root = nclt, nclt.path.parent
     stamps_ns = [1000 * (published.NCLT_START_US + 200_000 * frame) for frame in (1, 3, 4, 5)]
     assert [instant.stamp_ns for instant in recording.instants()] == stamps_ns
     assert_the_authors_extrinsics(recording, RELEASED["nclt"])
@@ -50,11 +69,64 @@ def test_nclt(tmp_path):
     assert (right.poses[0].inverse() @ authors.poses[0]).angle_deg == pytest.approx(4.2, abs=0.05)
 
     assert assert_survives_conversion(recording, tmp_path).names == [f"/Cam{i}/image_raw" for i in range(1, 6)]
-    with pytest.raises(InputError, match=f"Did you mean {recording.path}"):
-        open_recording(tmp_path / "nclt")
-    shutil.rmtree(tmp_path / "nclt/U2D_ALL_1616X1232")
+    assert streamrig("run", root, "-o", tmp_path / "out") == streamrig("check", root) == 2
+    assert capsys.readouterr().err.count(f"Did you mean {recording.path}") == 2
+    shutil.copytree(root, tmp_path / "a/b", copy_function=os.link, ignore=shutil.ignore_patterns("U2D*"))
     with pytest.raises(InputError, match="Unpack NCLT's U2D_ALL"):
-        _ = open_recording(recording.path).first
+        _ = open_recording(tmp_path / "a/b" / recording.path.name).first
+
+
+class Watcher:
+    """Stands in for the network, and keeps the views that it is shown."""
+
+    cameras, block_rigs, kept = 5, 24, 0
+
+    def __init__(self):
+        self.shown = []
+
+    def step(self, views):
+        self.shown.append(views)
+        return Pose(t=np.array([0, 0, float(len(self.shown))])), []
+
+    def calibrate(self, *_):
+        pass
+
+    anchor = keep = calibrate
+
+
+def test_reproduce_reads_only_what_the_paper_uses_and_prints_our_rows(nclt, tmp_path, monkeypatch, capsys):
+    watcher, model, decoded = Watcher(), RELEASED["nclt"], []
+    views = fit_rig(nclt.rig, model, exact=True).views
+    frames = map(nclt.frame, list(nclt.instants())[::3])
+    expected = [[view.render(image.pixels) for view, image in zip(views, f.images, strict=True)] for f in frames]
+
+    def create_estimator(config, **_):
+        assert (config.rig_stride, config.block_rigs) == (3, 24)
+        return PaperProtocol(watcher, model)
+
+    monkeypatch.setattr(runner, "create_estimator", create_estimator)
+    monkeypatch.setattr(nclt_module, "read_image", lambda path: decoded.append(path) or read_image(path))
+    (bare := tmp_path / "mine.pth").touch()
+    assert streamrig("reproduce", "nclt", nclt.path.parent, "-o", tmp_path / "out", "--model", bare) == 0
+    np.testing.assert_array_equal(watcher.shown, expected)
+    assert len(set(decoded)) == 2 * 5
+    _, theirs, authors, right, other_model, one_date = capsys.readouterr().out.splitlines()
+    assert theirs.split() == ["published", "2.77", "1.39", "28.4"] and "2012-02-19 alone" in one_date
+    assert "authors' Euler order" in authors and "NCLT's Euler order" in right and float(right.split()[-1]) > 0
+    assert "not the released NCLT-StreamRig.pth" in other_model
+    assert streamrig("reproduce", "kitti360", nclt.path.parent, "-o", tmp_path / "out") == 2
+
+
+def test_the_live_views_need_only_their_windows(nclt):
+    estimator = LiveProtocol(Watcher(), RELEASED["nclt"])
+    with Ahead(nclt, estimator) as frames:
+        narrow = next(iter(frames))
+    for view, part, whole in zip(
+        fit_rig(nclt.rig, estimator.model, exact=False).views, narrow.images, nclt.first.images, strict=True
+    ):
+        np.testing.assert_array_equal(view.render(part.pixels), view.render(whole.pixels))
+        assert part.pixels.any(axis=2).mean() < 0.35
+    assert next(nclt.frames()).images[0].pixels[0].any()
 
 
 def test_kitti360(tmp_path):
@@ -146,3 +218,12 @@ def test_euroc(tmp_path, stereo_walk):
     recording = open_recording(path)
     assert_same_pose(recording.first.T_base_cam0, T_body_cam0)
     np.testing.assert_allclose(recording.truth().matrices, truth.matrices, atol=1e-9)
+
+    # TUM-VI has the same images and lists, but Kalibr's file and another name for the truth.
+    chain = yaml.safe_load((stereo_walk / "camchain.yaml").read_text())
+    chain["cam0"]["T_cam_imu"] = T_body_cam0.inverse().matrix.tolist()
+    put(path.parent / "dso/camchain.yaml", yaml.safe_dump(chain))
+    (path / "cam0/sensor.yaml").unlink()
+    (path / "state_groundtruth_estimate0").rename(path / "mocap0")
+    assert_same_pose(open_recording(path).first.T_base_cam0, T_body_cam0)
+    np.testing.assert_allclose(open_recording(path).truth().matrices, truth.matrices, atol=1e-9)

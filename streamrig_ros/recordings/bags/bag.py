@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from streamrig_ros.arrays import Array
@@ -11,13 +12,14 @@ from streamrig_ros.errors import InputError, MissingError
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.geometry.frame_tree import StaleError
 from streamrig_ros.geometry.rig import RigFrame
+from streamrig_ros.recordings.bags.files import bag_files
 from streamrig_ros.recordings.bags.kinematics import Kinematics
 from streamrig_ros.recordings.bags.ordering import in_stamp_order
 from streamrig_ros.recordings.bags.prior import PRIOR_TOPIC, PriorReader
 from streamrig_ros.recordings.bags.salvage import Stored
 from streamrig_ros.recordings.bags.storage import Storage
 from streamrig_ros.recordings.bags.survey import survey
-from streamrig_ros.recordings.bags.truth import pose_topic, read_poses, truth_topics
+from streamrig_ros.recordings.bags.truth import PoseLog, pose_topic, truth_topics
 from streamrig_ros.recordings.base import Recording, chosen
 from streamrig_ros.sensors.assembler import Assembler
 from streamrig_ros.sensors.calibration import read_calibration
@@ -54,7 +56,7 @@ class Bag(Recording):
             camchain = camchain.part(cameras)
         self.assembler = Assembler(feeds, camchain, self.robot.tree, self.base_frame, config)
         self._truth_topic = pose_topic(self.storage, truth) if truth or truth_topics(self.storage) else ""
-        self._truth_messages: list[Stored] | None = None
+        self._truth_seen: PoseLog | None = None  # by the last whole pass over the images
         prior_topic = config.prior_topic or PRIOR_TOPIC * (PRIOR_TOPIC in self.storage.kinds)
         self._prior_reader = PriorReader(self.storage, prior_topic) if prior_topic else None
         self.prior = self._prior_reader.prior if self._prior_reader else None
@@ -78,15 +80,19 @@ class Bag(Recording):
             return None
 
     def truth(self) -> Trajectory | None:
-        return self._of_base(self._truth_topic, self._truth_messages) if self._truth_topic else None
+        return self._of_base(self._truth_topic, self._truth_seen) if self._truth_topic else None
 
     def labels(self) -> dict[str, Trajectory]:
         variants = [topic for topic in truth_topics(self.storage) if topic.startswith("/groundtruth_")]
-        return super().labels() | {topic[1:]: poses for topic in variants if (poses := self._of_base(topic, None))}
+        return super().labels() | {topic[1:]: poses for topic in variants if (poses := self._of_base(topic))}
 
     def choices(self) -> list[str]:
         choices = [f"Cameras: {', '.join(self.names)}. Choose others with --cameras or --set image_topics=."]
-        choices += [f"Not used: {topic} ({reason})." for topic, reason in self._passed_over.items()]
+        choices += [f"Not used ({reason}): {', '.join(topics)}." for reason, topics in self._passed_over.items()]
+        if any("/infra" in name for name in self.names):
+            choices.append("Record infrared images with the emitter off: its dots move with the camera, and mislead.")
+        if len(files := bag_files(self.path)) > 1:
+            choices.append(f"Read as the parts of one bag: {len(files)} files, {files[0].name} to {files[-1].name}.")
         choices.append(f"Poses are those of {self.base_frame or 'the first camera'}. Set base_frame for another frame.")
         if self._truth_topic:
             choices.append(f"Ground truth: {self._truth_topic}. Choose another with --truth.")
@@ -97,22 +103,24 @@ class Bag(Recording):
         info_topics = {
             feed.info_name for feed, info in zip(feeds, infos, strict=True) if info
         } & self.storage.kinds.keys()
-        truth: list[Stored] = []
-        needed, after_image = True, False  # Of the truth, only the poses just before and after an image are needed.
+        # Of the truth, only the poses just before and after an image are needed.
+        truth, latest, after_image = PoseLog(self.storage), None, False
         topics = [*sorted(info_topics), *filter(None, [self._truth_topic]), *self.names]
         for stamp_ns, stored in in_stamp_order(self.storage, topics):
             if stored.topic == self._truth_topic:
-                if not needed:
-                    truth.pop()
-                truth.append(stored)
-                needed, after_image = after_image, False
+                if after_image:
+                    truth.add(stored)
+                latest, after_image = stored, False
             for camera, feed in enumerate(feeds):
                 if stored.topic == feed.name:
-                    needed = after_image = True
+                    if latest:
+                        truth.add(latest)
+                    after_image = True
                     yield camera, stamp_ns, (stored, infos[camera])
                 elif stored.topic == feed.info_name:
-                    infos[camera] = CameraInfo.from_message(self.storage.parse(stored))
-        self._truth_messages = truth
+                    with suppress(InputError):  # After a damaged one, the last still holds.
+                        infos[camera] = CameraInfo.from_message(self.storage.parse(stored))
+        self._truth_seen = truth
 
     def _assemble(self, instant: Instant[Array]) -> RigFrame | None:
         if self._prior_reader:
@@ -129,9 +137,9 @@ class Bag(Recording):
             self._warn(f"{self.path}: {error}. Skipping such rigs.")
             return None
 
-    def _of_base(self, topic: str, messages: list[Stored] | None) -> Trajectory | None:
-        poses, frame = read_poses(self.storage, self.storage.messages([topic]) if messages is None else messages)
-        cam0, tree = self.assembler.frame_id(0), self.robot.tree
+    def _of_base(self, topic: str, log: PoseLog | None = None) -> Trajectory | None:
+        log = log or PoseLog(self.storage, self.storage.messages([topic]))
+        poses, frame, cam0, tree = log.trajectory, log.frame, self.assembler.frame_id(0), self.robot.tree
         if not poses.poses or frame == (self.base_frame or cam0):
             return poses if poses.poses else None
         if self.base_frame and tree.rigid(frame, self.base_frame):

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from streamrig_ros.errors import InputError
 from streamrig_ros.evaluation.trajectory import Trajectory
-from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.recordings.bags.salvage import Stored
 from streamrig_ros.recordings.bags.storage import Storage
 from streamrig_ros.sensors.robot import message_pose
@@ -41,18 +40,29 @@ def pose_topic(storage: Storage, name: str) -> str:
     return meant[0]
 
 
-def read_poses(storage: Storage, messages: Iterable[Stored]) -> tuple[Trajectory, str]:
-    """The poses, and the frame that they are of if the messages say. Motion capture sends NaN when it sees nothing."""
-    poses: dict[int, Pose] = {}
-    frame = ""
-    for stored in messages:
-        message = storage.parse(stored)
-        frame = getattr(message, "child_frame_id", "").lstrip("/")
-        if hasattr(message, "transform"):
-            parts = message.transform.translation, message.transform.rotation
-        else:
-            pose = getattr(message.pose, "pose", message.pose)
-            parts = pose.position, pose.orientation
-        with suppress(ValueError):
-            poses[storage.stamp_ns(stored)] = message_pose(*parts)
-    return Trajectory(sorted(poses), [poses[stamp_ns] for stamp_ns in sorted(poses)]), frame
+class PoseLog:
+    """Gathers one topic's poses. `frame` is the one that they are of, if the messages say."""
+
+    def __init__(self, storage: Storage, messages: Iterable[Stored] = ()) -> None:
+        self.frame, self._storage, self._gathered = "", storage, Trajectory([], [])
+        for stored in messages:
+            self.add(stored)
+
+    def add(self, stored: Stored) -> None:
+        stamp_ns = self._storage.stamp_ns(stored)
+        if self._gathered.stamps_ns[-1:] == [stamp_ns]:
+            return
+        with suppress(InputError, ValueError):  # Motion capture sends NaN when it sees nothing.
+            message = self._storage.parse(stored)
+            self.frame = getattr(message, "child_frame_id", "").lstrip("/")
+            if hasattr(message, "transform"):
+                parts = message.transform.translation, message.transform.rotation
+            else:
+                pose = getattr(message.pose, "pose", message.pose)
+                parts = pose.position, pose.orientation
+            self._gathered.poses.append(message_pose(*parts))
+            self._gathered.stamps_ns.append(stamp_ns)
+
+    @property
+    def trajectory(self) -> Trajectory:
+        return self._gathered.in_order()

@@ -11,7 +11,8 @@ import numpy as np
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.files import parsing, read_lines
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.recordings.image_files import ImageFiles, numbered_images
+from streamrig_ros.recordings.image_files import ImageFiles
+from streamrig_ros.recordings.listing import Listing, numbered_images
 from streamrig_ros.sensors.dataset_calibrations import FLIP, read_kitti360
 from streamrig_ros.sensors.kalibr import Camchain
 
@@ -39,28 +40,25 @@ class Kitti360(ImageFiles):
     def _calibration(self) -> Camchain:
         return read_kitti360(self.path.parents[1] / "calibration")
 
-    def _images(self, name: str) -> dict[int, Path]:
-        return {stamp_ns: self._files[name][frame] for frame, stamp_ns in self._kept.items()}
+    def _images(self, name: str) -> Listing:
+        files = self._files(name)
+        return Listing(self.path / name / _FOLDERS[name], {ns: files[frame] for frame, ns in self._kept.items()})
 
     def _truth(self) -> Trajectory | None:
         if not self._body_poses:
             return None
         return Trajectory(list(self._kept.values()), [self._body_poses[frame] @ FLIP for frame in self._kept])
 
-    @cached_property
-    def _files(self) -> dict[str, dict[int, Path]]:
-        names = self._cameras().values()
-        return {name: numbered_images(self.path / name / _FOLDERS[name], "its frame number") for name in names}
+    def _files(self, name: str) -> dict[int, str]:
+        return numbered_images(self.path / name / _FOLDERS[name], "its frame number")
 
     @cached_property
     def _kept(self) -> dict[int, int]:
         """The stamp of each frame that has every image, every stamp and, where there is truth, both poses."""
-        stamps = [_stamps(self.path / name / "timestamps.txt") for name in self._files]
-        needed: list[Container[int]] = [
-            *stamps,
-            *self._files.values(),
-            *filter(None, (self._body_poses, self._cam0_poses)),
-        ]
+        names = self._cameras().values()
+        stamps = [_stamps(self.path / name / "timestamps.txt") for name in names]
+        poses = filter(None, (self._body_poses, self._cam0_poses))
+        needed: list[Container[int]] = [*stamps, *map(self._files, names), *poses]
         return {frame: stamp_ns for frame, stamp_ns in stamps[0].items() if all(frame in each for each in needed)}
 
     @cached_property

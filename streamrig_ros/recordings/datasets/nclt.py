@@ -11,10 +11,11 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.errors import InputError
+from streamrig_ros.evaluation.poses import Poses
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.files import parsing
-from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.recordings.image_files import ImageFiles, numbered_images, read_image
+from streamrig_ros.recordings.image_files import ImageFiles, read_image
+from streamrig_ros.recordings.listing import Listing, numbered_images
 from streamrig_ros.sensors.dataset_calibrations import FLIP, LADYBUG_SIZE, read_nclt
 from streamrig_ros.sensors.kalibr import Camchain
 
@@ -31,7 +32,10 @@ class Nclt(ImageFiles):
         image = read_image(item)
         if image.shape[1::-1] != LADYBUG_SIZE:
             raise InputError(f"{item}: is not 1616x1232, as NCLT's images are. Use the dataset's own files.")
-        return cv2.remap(image, self._tables[camera][0], self._tables[camera][1], cv2.INTER_LINEAR)
+        undistorted, window = np.zeros(image.shape, image.dtype), self.windows[camera] if self.windows else np.s_[:, :]
+        columns, rows = self._tables[camera]
+        cv2.remap(image, columns[window], rows[window], cv2.INTER_LINEAR, dst=undistorted[window])
+        return undistorted
 
     def labels(self) -> dict[str, Trajectory]:
         # StreamRig's authors compose the angles in the reverse of NCLT's order, and trained on those labels.
@@ -44,24 +48,26 @@ class Nclt(ImageFiles):
     def _calibration(self) -> Camchain:
         return read_nclt(self._need("K_cam1.csv", "cam_params.zip").parent)
 
-    def _images(self, name: str) -> dict[int, Path]:
-        return {stamp_us * 1000: files[name] for stamp_us, files in self._kept.items()}
+    def _images(self, name: str) -> Listing:
+        by_ms = {stamp_us // 1000: file for stamp_us, file in self._files(name).items()}
+        return Listing(self.path / "lb3" / name, {us * 1000: by_ms[us // 1000] for us in self._kept_us.tolist()})
 
     def _truth(self) -> Trajectory | None:
         return self._poses("xyz")
 
+    def _files(self, name: str) -> dict[int, str]:
+        return numbered_images(self.path / "lb3" / name, "its stamp in microseconds")
+
     @cached_property
-    def _kept(self) -> dict[int, dict[str, Path]]:
+    def _kept_us(self) -> Array:
         """The first camera's stamps that lie within the truth, and for whose millisecond every camera has an image."""
-        folders = {name: self.path / "lb3" / name for name in self._cameras().values()}
-        images = {name: numbered_images(folder, "its stamp in microseconds") for name, folder in folders.items()}
-        by_ms = {name: {stamp // 1000: file for stamp, file in files.items()} for name, files in images.items()}
-        first_us, last_us = (-np.inf, np.inf) if self._rows is None else self._rows[[0, -1], 0]
-        return {
-            stamp: {name: files[stamp // 1000] for name, files in by_ms.items()}
-            for stamp in sorted(next(iter(images.values())))
-            if first_us <= stamp <= last_us and all(stamp // 1000 in files for files in by_ms.values())
-        }
+        kept_us, *others = (np.array(sorted(self._files(name))) for name in self._cameras().values())
+        for other_us in others:
+            kept_us = kept_us[np.isin(kept_us // 1000, other_us // 1000)]
+        first_us, last_us = (0, 2**63 // 1000) if self._rows is None else self._rows[[0, -1], 0]
+        if not len(kept_us := kept_us[(first_us <= kept_us) & (kept_us <= last_us)]):
+            raise InputError(f"{self.path}: no stamp has every image and a true pose. Unpack all of the date's files.")
+        return kept_us
 
     @cached_property
     def _rows(self) -> Array | None:
@@ -78,11 +84,10 @@ class Nclt(ImageFiles):
     def _poses(self, order: str) -> Trajectory | None:
         if (rows := self._rows) is None:
             return None
-        stamps_us = np.array(list(self._kept), dtype=float)
+        stamps_us = self._kept_us.astype(float)
         rotations = Slerp(rows[:, 0], Rotation.from_euler(order, rows[:, 4:]))(stamps_us).as_matrix()
         positions = np.transpose([np.interp(stamps_us, rows[:, 0], rows[:, axis]) for axis in (1, 2, 3)])
-        poses = [FLIP @ Pose(R, t) @ FLIP for R, t in zip(rotations, positions, strict=True)]
-        return Trajectory([stamp_us * 1000 for stamp_us in self._kept], poses)
+        return Trajectory((1000 * self._kept_us).tolist(), Poses.of(FLIP.R @ rotations @ FLIP.R, positions @ FLIP.R))
 
     @cached_property
     def _tables(self) -> list[Array]:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
+from streamrig_ros.evaluation.poses import Poses
 from streamrig_ros.evaluation.trajectory import Trajectory
 from streamrig_ros.files import parsing, read_lines
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import Camera
-from streamrig_ros.recordings.image_files import ImageFiles, numbered_images
+from streamrig_ros.recordings.image_files import ImageFiles
+from streamrig_ros.recordings.listing import Listing, numbered_images
 from streamrig_ros.sensors.dataset_calibrations import FLIP, on_body
 from streamrig_ros.sensors.kalibr import Camchain
 
@@ -41,13 +41,15 @@ class TartanGround(ImageFiles):
         }
         return on_body(self.path, [Camera(name, _LENS, mount @ T_BODY_OPTICAL) for name, mount in mounts.items()])
 
-    def _images(self, name: str) -> dict[int, Path]:
-        images = numbered_images(self.path / f"image_{name}", "its frame number, an underscore and its camera")
-        return {frame * _PERIOD_NS: file for frame, file in images.items()}
+    def _images(self, name: str) -> Listing:
+        images = numbered_images(
+            folder := self.path / f"image_{name}", "its frame number, an underscore and its camera"
+        )
+        return Listing(folder, {frame * _PERIOD_NS: file for frame, file in images.items()})
 
     def _truth(self) -> Trajectory | None:
         """The world and the camera both have x forward, y right and z down."""
-        path, poses = self.path / "pose_lcam_front.txt", []
+        path, poses = self.path / "pose_lcam_front.txt", Poses()
         for number, line in read_lines(path) if path.exists() else ():
             with parsing(f"{path}, line {number}", "lines of `x y z qx qy qz qw`"):
                 x, y, z, qx, qy, qz, qw = map(float, line.split())
