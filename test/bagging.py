@@ -12,6 +12,7 @@ from streamrig_ros.recordings.folder import Folder
 TF = "tf2_msgs/msg/TFMessage"
 STORES = {False: get_typestore(Stores.ROS2_JAZZY), True: get_typestore(Stores.ROS1_NOETIC)}
 STORES[True].register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+CHUNK_BYTES = 1 << 20
 KINDS = "mcap", "mcap-storage", "mcap-file", "db3", "db3-message", "db3-file", "bag", "bag-lz4", "bag-bz2"
 
 
@@ -130,8 +131,11 @@ def write(path, messages, kind="mcap"):
         if compression:
             writer.set_compression(rosbag2.CompressionMode[compression.upper()], rosbag2.CompressionFormat.ZSTD)
     connections = {}
+    writer.chunk_threshold = CHUNK_BYTES
     with writer:
         for log_ns, topic, message_kind, fields in messages:
+            if storage == "mcap" and writer.storage.chunk.bio.tell() > CHUNK_BYTES:
+                writer.storage.close_chunk()
             if topic not in connections:
                 connections[topic] = writer.add_connection(topic, message_kind, typestore=store)
             writer.write(connections[topic], log_ns, serialize(_built(store, message_kind, fields), message_kind))

@@ -42,6 +42,14 @@ class Camchain:
                 f"{self.path} has {len(topics)} cameras, and there are {len(names)} image topics. "
                 "Give one topic for each, or name the topics in the file's `rostopic`."
             )
+        if (
+            not by_topic
+            and (stray := next((i for i, match in enumerate(matches) if match and i not in match), -1)) >= 0
+        ):
+            raise InputError(
+                f"{names[stray]} is camera {stray} here, but {self.path} has it as {matches[stray][0]}. "
+                "Give the topics in the file's order, or name them all in its `rostopic`."
+            )
         cameras = {name: self.rig.cameras[matches[i][0] if by_topic else i] for i, name in enumerate(rectified)}
         for name, camera in cameras.items():
             if rectified[name] and not camera.lens.undistorted and not by_topic:

@@ -1,8 +1,11 @@
 import itertools
 import json
+import re
 import shutil
 import sqlite3
 import tracemalloc
+from dataclasses import replace
+from unittest import mock
 
 import bagging
 import numpy as np
@@ -15,10 +18,11 @@ from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.evaluation.trajectory import read_tum
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.recordings.bags import ordering
+from streamrig_ros.recordings.bags import ordering, storage
 from streamrig_ros.recordings.bags.files import bag_files
 from streamrig_ros.recordings.folder import Folder
-from streamrig_ros.recordings.inputs import open_recording
+from streamrig_ros.recordings.inputs import open_recording, read_poses_of
+from streamrig_ros.sensors.kalibr import camchain_text
 
 MOUNT = Pose.from_rpy((-1.6, 0.1, -1.4), (0.3, -0.1, 0.9))
 
@@ -126,20 +130,47 @@ def test_images_come_in_the_order_of_their_stamps(tmp_path, messages, frames, mo
     assert_same_frames(open_recording(bag).frames(), frames)
 
 
-def test_memory_does_not_grow_with_the_bag(tmp_path):
+def chunky(path, messages, kind):
+    """With a chunk for each image, as large ones get."""
+    with mock.patch.object(bagging, "CHUNK_BYTES", 4000):
+        return bag_files(bagging.write(path, messages, kind))[0]
+
+
+@pytest.mark.parametrize("kind", ["mcap-storage", "bag"])
+def test_a_pass_keeps_no_index_and_only_the_poses_of_the_truth(tmp_path, kind):
     peaks = []
-    for count in (100, 1000):
-        recording = open_recording(bagging.write(tmp_path / f"bag{count}", small(count), "mcap-storage"))
+    for count in (100, 500):
+        truth = [(i * 10**8, "/gt", *bagging.odometry(i * 10**8, "a", Pose())) for i in range(1, count + 1)]
+        messages = sorted([*small(count, shape=(60, 80)), *truth], key=lambda message: message[0])
+        recording = open_recording(chunky(tmp_path / f"bag{count}", messages, kind))
         tracemalloc.start()
-        assert sum(1 for _ in recording.frames()) == count
-        peaks.append(tracemalloc.get_traced_memory()[1])
+        for _ in itertools.islice(frames := recording.frames(), count - 20):
+            pass
+        peaks.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
-    assert peaks[1] < peaks[0] + 200_000
+        assert len(list(frames)) == 20 and len(recording.truth().poses) == count
+    assert peaks[1] - peaks[0] < 400 * 250
+
+
+@pytest.mark.parametrize("kind", ["mcap", "bag"])
+def test_a_bag_that_was_written_out_of_order_is_read_by_its_index(tmp_path, kind):
+    info, *images = small(100, shape=(60, 80))
+    recording = open_recording(chunky(tmp_path / "bag", [info, *images[::-1]], kind))
+    assert stamps(recording) == [[image[0]] for image in images]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_damage_in_the_middle_is_told(tmp_path, monkeypatch, caplog, streamed):
+    monkeypatch.setattr(storage, "_MANY_CHUNKS", 1 if streamed else 10**9)
+    data = (file := chunky(tmp_path / "bag", small(100, shape=(60, 80)), "bag")).read_bytes()
+    recording, middle = open_recording(file), data.index(bytes([50]) * 4800)
+    file.write_bytes(data[: middle - 80] + b"\xff" * 80 + data[middle:])
+    assert len(stamps(recording)) == 49 and "Skipping the last 51 messages" in caplog.text
 
 
 def topics_of(tmp_path, names, infos, **settings):
     def message(topic):
-        frame, pixels = topic.split("/")[2], np.zeros((240, 320), np.uint8)
+        frame, pixels = infos.get(folder := topic.split("/")[2], folder), np.zeros((240, 320), np.uint8)
         if topic.endswith("compressed"):
             return bagging.compressed(1, frame, pixels)
         return (
@@ -148,8 +179,11 @@ def topics_of(tmp_path, names, infos, **settings):
             else bagging.image(1, frame, pixels)
         )
 
+    def lens(name):
+        return replace(LENS, distortion=(-0.1,) * name.endswith("_raw"))
+
     messages = [(1, name, *message(name)) for name in names]
-    messages += [(1, f"/c/{name}/camera_info", *bagging.info(1, frame, LENS)) for name, frame in infos.items()]
+    messages += [(1, f"/c/{name}/camera_info", *bagging.info(1, frame, lens(name))) for name, frame in infos.items()]
     return open_recording(bagging.write(tmp_path / "bag", messages), Config(**settings))
 
 
@@ -165,14 +199,49 @@ def topics_of(tmp_path, names, infos, **settings):
         (["infra1/image_rect_raw", "infra2/image_rect_raw"], ["color/image_raw"], "infra1 infra2 color"),
         (["cam2/image", "cam10/image"], ["tracks/image"], "cam2 cam10"),
         (["left/image_rect_color", "right/image_rect_color"], ["rgb/image_rect_color"], "left right rgb=left"),
+        (
+            ["left/image_rect_color", "right/image_rect_color"],
+            [
+                "left_raw/image_raw_color",
+                "rgb/image_rect_color",
+                "rgb_raw/image_raw_color",
+                "right_raw/image_raw_color",
+            ],
+            "left right rgb=left left_raw=left rgb_raw=left right_raw=right",
+        ),
+        (["color_left/image_raw", "gray_left/image_raw"], [], "color_left gray_left"),
     ],
-    ids=["copies", "depth", "realsense", "uncalibrated", "zed"],
+    ids=["copies", "depth", "realsense", "uncalibrated", "zed", "all of a zed", "kitti2bag"],
 )
 def test_cameras_are_chosen_as_a_user_would_and_the_choice_is_told(tmp_path, used, others, infos):
     frames = {entry.partition("=")[0]: entry.rpartition("=")[2] for entry in infos.split()}
     recording = topics_of(tmp_path, [f"/c/{name}" for name in others + used], frames)
     assert recording.names == [f"/c/{name}" for name in used]
-    assert all(f"Not used: /c/{name} " in "".join(recording.choices()) for name in others)
+    assert set(re.findall(r"/c/[\w/]+", "".join(c for c in recording.choices() if "Not used" in c))) == {
+        f"/c/{name}" for name in others
+    }
+
+
+def test_of_copies_a_camchain_gets_the_one_that_it_was_made_from(tmp_path):
+    (tmp_path / "rig.yaml").write_text(camchain_text(STEREO).replace("/cam", "/c/cam").replace("raw", "rect"))
+    names = [f"/c/cam{i}/image_{kind}" for kind in ("raw", "rect") for i in (0, 1)]
+    assert topics_of(tmp_path, names, {}, calibration=tmp_path / "rig.yaml").names == names[2:]
+    with pytest.raises(InputError, match="/c/cam0/image_rect is camera 1 here"):
+        open_recording(tmp_path / "bag", Config(image_topics=names[1:3], calibration=tmp_path / "rig.yaml"))
+
+
+def test_video_is_named_as_such(tmp_path):
+    kind, fields = bagging.compressed(1, "a", np.zeros((8, 8), np.uint8))
+    with pytest.raises(InputError, match="/a/image/compressed: video"):
+        open_recording(bagging.write(tmp_path / "bag", [(1, "/a/image/compressed", kind, fields | {"format": "h264"})]))
+
+
+def test_eval_moves_a_bags_truth_to_the_base_as_run_does(tmp_path, messages):
+    links = [("base_link", "optical0", MOUNT), ("base_link", "marker", MOUNT)]
+    extra = [(1, "/tf_static", *bagging.transforms(0, links)), (5, "/gt", *bagging.odometry(5, "marker", MOUNT))]
+    bag = bagging.write(tmp_path / "bag", extra + messages[:5])
+    assert_same_pose(read_poses_of(str(bag)).poses[0], Pose())
+    assert_same_pose(read_poses_of(f"{bag}:/gt").poses[0], MOUNT)
 
 
 def test_named_topics_beat_the_choice_and_a_wrong_name_lists_the_choices(tmp_path):
@@ -216,6 +285,8 @@ def test_a_turning_head_is_looked_up_at_each_stamp(tmp_path, messages, frames, s
         }
         tf = bagging.transforms(stamp_ns, [("base_link", "head", Pose.from_rpy((0, 0, angle)))])
         extra.append((stamp_ns, f"/{source}", *(tf if source == "tf" else ("sensor_msgs/msg/JointState", joints))))
+        if source != "tf":
+            extra.append((stamp_ns, "/joint_commands", "sensor_msgs/msg/JointState", joints | {"position": np.ones(1)}))
     recording = open_recording(bagging.write(tmp_path / "bag", messages[1:] + extra))
     assert recording.base_frame == "base_link" and recording.mount_moves
     for index, frame in enumerate(recording.frames()):
@@ -259,7 +330,12 @@ def test_an_untidy_bag_gives_the_folders_frames(tmp_path, stereo_walk):
 
 @pytest.mark.parametrize("name", ["euroc_mh01_handheld", "kitti_raw_0001_four_cameras"])
 def test_a_real_recording_as_an_untidy_bag_gives_its_folders_trajectory(tmp_path, shared, name):
-    folder = shared / "recordings" / name
+    whole, folder = shared / "recordings" / name, tmp_path / "folder"
+    for camera in whole.glob("cam?"):
+        (folder / camera.name).mkdir(parents=True)
+        for file in sorted(camera.iterdir())[:30]:
+            (folder / camera.name / file.name).symlink_to(file)
+    shutil.copy(whole / "camchain.yaml", folder)
     bag = bagging.write(tmp_path / "bag", bagging.untidy(folder))
     assert (
         streamrig("run", bag, "-o", tmp_path / "a")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 
 from streamrig_ros.errors import InputError
 from streamrig_ros.recordings.bags.salvage import Stored
@@ -23,7 +24,9 @@ class Kinematics:
         kinds = storage.kinds
         described = [t for t in kinds if t.endswith("robot_description") and kinds[t] == "std_msgs/msg/String"]
         static = [topic for topic in kinds if kinds[topic] == TF and topic.endswith("tf_static")]
-        self._moving = [t for t in kinds if kinds[t] in (TF, "sensor_msgs/msg/JointState") and t not in static]
+        joints = [topic for topic in kinds if kinds[topic] == "sensor_msgs/msg/JointState"]
+        measured = [topic for topic in joints if topic.rpartition("/")[2] == "joint_states"]  # Others are commands.
+        self._moving = [topic for topic in kinds if kinds[topic] == TF and topic not in static] + (measured or joints)
         for stored in storage.messages(described + static):
             try:
                 self._feed(stored)
@@ -44,7 +47,8 @@ class Kinematics:
         """Reads one more message, unless those read are already well past the rig."""
         if self._newest_ns > rig_ns + _LOOK_AHEAD_NS or (stored := next(self._messages, None)) is None:
             return False
-        self._newest_ns = self._feed(stored)
+        with suppress(InputError):  # One damaged message is a gap.
+            self._newest_ns = self._feed(stored)
         return True
 
     def _feed(self, stored: Stored) -> int:

@@ -1,4 +1,4 @@
-"""Reads MCAP files and ROS 1 bags that have no index, front to back, up to where they are cut off."""
+"""Reads MCAP files and ROS 1 bags without their index, front to back, up to where they are cut off."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import lz4.frame
+from rosbags.rosbag1.reader import normalize
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -93,7 +94,7 @@ def ros1_messages(path: Path) -> Iterator[Stored]:
         for header, data in _ros1_records(file):
             if header["op"] == b"\x07":
                 package, _, name = _ros1_fields(data)["type"].decode().partition("/")
-                connections[header["conn"]] = header["topic"].decode(), f"{package}/msg/{name}"
+                connections[header["conn"]] = normalize(header["topic"].decode()), f"{package}/msg/{name}"
             elif header["op"] == b"\x02":
                 seconds, nanoseconds = struct.unpack("<II", header["time"])
                 yield Stored(*connections[header["conn"]], seconds * 1_000_000_000 + nanoseconds, data)

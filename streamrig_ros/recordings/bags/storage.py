@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
+import math
 import re
 import shutil
 import struct
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -30,6 +33,7 @@ TF, ODOMETRY = "tf2_msgs/msg/TFMessage", "nav_msgs/msg/Odometry"
 
 _SALVAGERS = {"mcap": mcap_messages, "db3": sqlite_messages, "bag": ros1_messages}
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_MANY_CHUNKS = 64
 
 
 @cache
@@ -52,7 +56,7 @@ class Storage:
         self.path, self.ros1 = path, storage_of(files[0]) == "bag"
         self.kinds: dict[str, str] = {}
         self.counts = Counter[str]()
-        self._damaged: set[Path] = set()
+        self._streamed_from: dict[Path, float] = {}  # A pass over this many messages does without the file's index.
         self._files = {self._unpacked(file): file for file in files}
         self._topics = {file: self._survey(file) for file in self._files}
         if not self.counts:
@@ -61,7 +65,8 @@ class Storage:
     def messages(self, topics: Collection[str]) -> Iterator[Stored]:
         """In the order of recording. Several of these may run at once."""
         for file, held in self._topics.items():
-            for stored in self._read(file, held.intersection(topics)) if not held.isdisjoint(topics) else ():
+            wanted = Counter({topic: held[topic] for topic in held.keys() & topics})
+            for stored in self._read(file, wanted) if wanted else ():
                 # No CDR starts like this, so compression is known without metadata.yaml.
                 compressed = not self.ros1 and stored.data[:4] == _ZSTD_MAGIC
                 with suppress(zstd.ZstdError):
@@ -82,7 +87,7 @@ class Storage:
         seconds, nanoseconds = struct.unpack(f"{order}iI", stored.data[4:12].ljust(8, b"\0"))
         return seconds * 1_000_000_000 + nanoseconds or stored.log_ns
 
-    def _survey(self, file: Path) -> set[str]:
+    def _survey(self, file: Path) -> Counter[str]:
         try:
             if write_ahead_log(file):  # which rosbags does not read
                 raise EOFError
@@ -90,30 +95,39 @@ class Storage:
                 found = Counter[tuple[str, str]]()
                 for connection in reader.connections:
                     found[connection.topic, connection.msgtype] += connection.msgcount
+                self._streamed_from[file] = _worth_streaming(reader)
         except PermissionError:
             raise
         except Exception:  # A reader fails in many ways on a file that ends early.
-            self._damaged.add(file)
+            self._streamed_from[file] = 0
             found = Counter(stored[:2] for stored in _SALVAGERS[storage_of(file)](file))
             if found or len(self._files) > 1:
                 _log.warning(
                     "%s was not closed properly. Using the %d messages in it.", self._files[file], found.total()
                 )
+        held = Counter[str]()
         for (topic, kind), count in (+found).items():
             self.kinds[topic] = TF if kind == "tf/msg/tfMessage" else kind
-            self.counts[topic] += count
-        return {topic for topic, _ in +found}
+            held[topic] += count
+        self.counts += held
+        return held
 
-    def _read(self, file: Path, topics: set[str]) -> Iterator[Stored]:
-        if file in self._damaged:
-            yield from (stored for stored in _SALVAGERS[storage_of(file)](file) if stored.topic in topics)
-            return
-        try:
-            with self._reader(file) as reader:
-                for connection, log_ns, data in reader.messages([c for c in reader.connections if c.topic in topics]):
-                    yield Stored(connection.topic, connection.msgtype, log_ns, data)
-        except Exception as error:
-            _log.warning("%s is damaged (%s). Skipping the rest of it.", self._files[file], error)
+    def _read(self, file: Path, counts: Counter[str]) -> Iterator[Stored]:
+        left = counts.total()
+        if left >= self._streamed_from[file]:
+            messages = (stored for stored in _SALVAGERS[storage_of(file)](file) if stored.topic in counts)
+        else:
+            messages = self._by_index(file, counts)
+        for stored in itertools.islice(messages, left):
+            left -= 1
+            yield stored
+        if left:
+            _log.warning("%s is damaged. Skipping the last %d messages that it lists.", self._files[file], left)
+
+    def _by_index(self, file: Path, topics: Collection[str]) -> Generator[Stored, None, None]:
+        with suppress(Exception), self._reader(file) as reader:
+            for connection, log_ns, data in reader.messages([c for c in reader.connections if c.topic in topics]):
+                yield Stored(connection.topic, connection.msgtype, log_ns, data)
 
     def _reader(self, file: Path) -> rosbag1.Reader | rosbag2.Reader:
         return rosbag1.Reader(file) if self.ros1 else rosbag2.Reader(file)
@@ -132,3 +146,19 @@ class Storage:
         ):
             plain.writelines(iter(lambda: packed.read1(1 << 20), b""))
         return Path(folder) / file.stem
+
+
+def _worth_streaming(reader: rosbag1.Reader | rosbag2.Reader) -> float:
+    """How many messages a pass must want, for the file to be read front to back.
+
+    An index takes 1 to 2 KB a chunk for each pass. It pays only to skip most chunks, or to put them in order.
+    """
+    if isinstance(reader, rosbag1.Reader):
+        chunks = [(chunk.pos, chunk.start_time, chunk.end_time) for chunk in reader.chunk_infos]
+    else:
+        indexed = getattr(reader.storage, "chunks", ())
+        chunks = [(chunk.chunk_start_offset, chunk.message_start_time, chunk.message_end_time) for chunk in indexed]
+    if len(chunks) < _MANY_CHUNKS:
+        return math.inf
+    _, starts_ns, ends_ns = np.array(sorted(chunks), float).T
+    return len(chunks) / 8 if (starts_ns[1:] > np.maximum.accumulate(ends_ns)[:-1] - 1e9).all() else math.inf

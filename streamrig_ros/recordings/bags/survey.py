@@ -24,16 +24,18 @@ CAMERA_ORDER = "/streamrig/camera_order"
 _IMAGES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 _INFO = "sensor_msgs/msg/CameraInfo"
 _NO_PICTURE = re.compile(r"(?<![a-z])(depth|disparity|confidence|segmentation|semantic|mask|debug)(?![a-z_]*cam)", re.I)
+_VIDEO = re.compile(r"theora|ffmpeg|CompressedVideo|h26[45]|hevc", re.I)  # in a message's type, or in its format
+_UNDECODED = "video, which image_transport's republish must decode first"
 # The words by which copies of one camera's images differ.
 _COPY = re.compile(r"(?<![a-z])(image|raw|rect|rectified|color|mono|gray|compressed)(?![a-z])|_")
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The cameras, and why each other image topic is not one of them."""
+    """The cameras, and the other image topics, by the reason that they are not."""
 
     feeds: list[Feed]
-    passed_over: dict[str, str]
+    passed_over: dict[str, list[str]]
 
 
 def survey(storage: Storage, files: CalibrationFiles, config: Config) -> Survey:
@@ -47,35 +49,33 @@ def survey(storage: Storage, files: CalibrationFiles, config: Config) -> Survey:
             feed.info_name = named(storage, name, list(infos))
             feed.info = infos[feed.info_name]
         return Survey(feeds, {})
-    feeds, passed_over = [], {}
+    videos = [topic for topic, kind in storage.kinds.items() if _VIDEO.search(kind)]
+    feeds, passed_over = [], {_UNDECODED: videos} if videos else {}
     for topic in filter(first.__contains__, images):
         if reason := _unusable(topic, first[topic]):
-            passed_over[topic] = reason
+            passed_over.setdefault(reason, []).append(topic)
         else:
             feeds.append(_feed(topic, first, infos))
 
     def keep(kept: Sequence[Feed], reason: str) -> None:
         nonlocal feeds
-        if kept:
-            passed_over.update({feed.name: reason for feed in feeds if feed not in kept})
-            feeds = list(kept)
+        if kept and (dropped := [feed.name for feed in feeds if feed not in kept]):
+            passed_over[reason] = dropped
+        feeds = list(kept or feeds)
 
     if files.camchain:
-        wanted = [_COPY.sub("", topic).strip("/") for topic in files.camchain.topics if topic]
-        keep(
-            [f for name in wanted for f in feeds if _COPY.sub("", f.name).strip("/") == name], "not in the calibration"
-        )
+        wanted = [_camera_of(topic) for topic in files.camchain.topics if topic]
+        keep([feed for name in wanted for feed in feeds if _camera_of(feed.name) == name], "not in the calibration")
     elif not files.infos:
-        keep([feed for feed in feeds if feed.info], "it has no camera_info")
-    if sum("/infra" in feed.name for feed in _distinct(feeds, storage)) >= 2:
-        keep(
-            [feed for feed in feeds if "/infra" in feed.name],
-            "the infrared pair has a global shutter, and fires together",
-        )
-    keep(_distinct(feeds, storage), "a copy of another topic")
+        keep([feed for feed in feeds if feed.info], "no camera_info")
+    if sum("/infra" in feed.name for feed in _distinct(feeds, storage, files)) >= 2:
+        keep([feed for feed in feeds if "/infra" in feed.name], "the infrared pair has a global shutter")
+    keep(_distinct(feeds, storage, files), "copies of a camera's images")
     if not feeds:
-        listed = "; ".join(f"{topic}: {reason}" for topic, reason in passed_over.items()) or "it has no image topic"
-        raise InputError(f"{storage.path}: has no camera ({listed}). Record the cameras' image topics.")
+        listed = "; ".join(f"{', '.join(topics)}: {reason}" for reason, topics in passed_over.items())
+        raise InputError(
+            f"{storage.path}: has no camera ({listed or 'no image topic'}). Record the cameras' image topics."
+        )
     return Survey(feeds, passed_over)
 
 
@@ -116,24 +116,43 @@ def _feed(topic: str, first: dict[str, Any], infos: dict[str, CameraInfo]) -> Fe
 def _unusable(topic: str, message: Any) -> str:
     if _NO_PICTURE.search(topic) or "compressedDepth" in getattr(message, "format", ""):
         return "not a camera's picture"
+    if _VIDEO.search(getattr(message, "format", "")):
+        return _UNDECODED
     if hasattr(message, "encoding") and not decodable(message.encoding):
-        return f"its encoding, {message.encoding}, is not a camera's"
+        return f"{message.encoding} is not a camera's encoding"
     return ""
 
 
-def _distinct(feeds: list[Feed], storage: Storage) -> list[Feed]:
-    """Of each camera's copies, the one that is nearly complete, then least processed."""
+def _distinct(feeds: list[Feed], storage: Storage, files: CalibrationFiles) -> list[Feed]:
+    """The best of each camera's copies."""
 
     def same(a: Feed, b: Feed) -> bool:
         one_view = a.info is not None and a.info == b.info and a.info_name != b.info_name and bool(a.info.frame_id)
-        return one_view or _COPY.sub("", a.name).rstrip("/") == _COPY.sub("", b.name).rstrip("/")
+        return one_view or (_camera_of(a.name) == _camera_of(b.name) and a.frame_id == b.frame_id)
 
-    kept: list[Feed] = []
-    for feed in feeds:
-        copies = [other for other in feeds if same(feed, other)]
+    def best(copies: list[Feed]) -> Feed:
         most = max(storage.counts[copy.name] for copy in copies)
-        best = min(
-            copies, key=lambda c: (storage.counts[c.name] < 0.9 * most, "rect" in c.name, "compressed" in c.name)
+        calibrated = [topic.strip("/") for topic in files.camchain.topics] if files.camchain else []
+        # A driver that gives its rectified images a camera_info of their own also describes those in TF.
+        raw, rectified = ({c.info_name for c in copies if ("rect" in c.name) == rect} for rect in (False, True))
+        wants_rectified = raw.isdisjoint(rectified) and not files.has_lenses
+        return min(
+            copies,
+            key=lambda copy: (
+                storage.counts[copy.name] < 0.9 * most,
+                copy.name.removesuffix("/compressed").strip("/") not in calibrated,
+                ("rect" in copy.name) != wants_rectified,
+                "compressed" in copy.name,
+            ),
         )
-        kept += [best] * (best not in kept)
-    return kept
+
+    cameras = {feed.name: index for index, feed in enumerate(feeds)}
+    for a, b in itertools.combinations(feeds, 2):
+        if same(a, b):  # A copy of a copy is one too.
+            kept, merged = sorted((cameras[a.name], cameras[b.name]))
+            cameras = {name: kept if camera == merged else camera for name, camera in cameras.items()}
+    return [best([feed for feed in feeds if cameras[feed.name] == each]) for each in sorted({*cameras.values()})]
+
+
+def _camera_of(topic: str) -> str:
+    return _COPY.sub("", topic).strip("/")
