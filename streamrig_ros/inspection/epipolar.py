@@ -12,7 +12,7 @@ import numpy as np
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.geometry.rig import RigFrame
+from streamrig_ros.geometry.rig import Rig, RigFrame
 
 GOOD_PX = 1.0
 _NOISE_PX = 0.2
@@ -31,6 +31,17 @@ class PairCheck:
     matches: int
     error_px: float
     fault: str
+
+
+def misfits(frames: Sequence[RigFrame]) -> list[str]:
+    """What is wrong with the calibration, in words."""
+    rig = frames[0].rig
+    return [words(pair, rig) for pair in (check_pairs(frames) if len(rig) > 1 else ()) if pair.fault]
+
+
+def words(pair: PairCheck, rig: Rig) -> str:
+    names = " and ".join(rig.cameras[camera].name for camera in pair.cameras)
+    return f"the images of {names} do not fit the calibration: {pair.fault}"
 
 
 def check_pairs(frames: Sequence[RigFrame]) -> list[PairCheck]:

@@ -15,7 +15,7 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig, RigFrame
-from streamrig_ros.inspection.epipolar import check_pairs
+from streamrig_ros.inspection.epipolar import check_pairs, words
 from streamrig_ros.recordings.base import Recording
 from streamrig_ros.report.rig_view import rig_from_above
 from streamrig_ros.sensors.assembler import Assembler
@@ -86,6 +86,8 @@ def inspect_recording(recording: Recording, config: Config) -> Findings:
                 "If it has x forward and z up, set optical_frames=false."
             )
     _describe(findings, recording.assembler, rig, config)
+    if len(findings.cameras) == 1 and not (recording.prior or config.model):
+        findings.notes.append("One camera gives no scale. Add another, prior_topic or a model, or set allow_unscaled.")
     stamps_ns, frames = [], list[RigFrame]()
     for index, instant in enumerate(recording.instants()):
         stamps_ns.append([member[0] if member else -1 for member in instant.members])
@@ -99,8 +101,7 @@ def inspect_recording(recording: Recording, config: Config) -> Findings:
     for pair in check_pairs(frames) if frames else ():
         findings.epipolar.append(asdict(pair))
         if pair.fault:
-            names = " and ".join(recording.names[camera] for camera in pair.cameras)
-            findings.problems.append(f"The images of {names} do not fit the calibration: {pair.fault}.")
+            findings.problems.append(f"T{words(pair, frames[0].rig)[1:]}.")
     return findings
 
 

@@ -8,8 +8,10 @@ import pytest
 import yaml
 from support import LENS, STEREO, streamrig
 
+from streamrig_ros.cli.check import text
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig
+from streamrig_ros.inspection.findings import Findings
 from streamrig_ros.network.models import RELEASED
 from streamrig_ros.sensors.kalibr import camchain_text
 from streamrig_ros.simulation import Simulation
@@ -21,10 +23,10 @@ TOED_IN = Rig((Camera("cam0", BENT), Camera("cam1", BENT, Pose.from_rpy((0.02, -
 @pytest.fixture
 def check(capsys):
     def check(*args):
-        assert streamrig("check", *args) == 0
-        capsys.readouterr()
         assert streamrig("check", *args, "--json") == 0
-        return json.loads(capsys.readouterr().out)
+        findings = json.loads(capsys.readouterr().out)
+        assert all(camera["name"] in text(Findings(**findings)) for camera in findings["cameras"])
+        return findings
 
     return check
 
@@ -40,7 +42,8 @@ def toed_in(tmp_path_factory):
     return folder
 
 
-def test_a_calibration_its_overlap_and_its_drawing(check, tmp_path):
+def test_a_calibration_its_overlap_and_its_drawing(check, tmp_path, capsys):
+    assert streamrig("check", saved(STEREO, tmp_path)) == 0 and "0.200 m right" in capsys.readouterr().out
     findings = check(saved(STEREO, tmp_path), "--svg", tmp_path / "rig.svg")
     assert [(c["name"], c["model"], c["width"], c["height"]) for c in findings["cameras"]] == [
         (f"cam{i}", "pinhole", 320, 240) for i in (0, 1)
@@ -91,6 +94,15 @@ def test_a_wrong_calibration_is_caught(check, toed_in, tmp_path, second, cause):
     assert cause in check(toed_in, "--calibration", saved(rig, tmp_path))["problems"][0]
 
 
+@pytest.mark.parametrize("error_deg", [0, 1])
+def test_a_run_also_warns_of_it(toed_in, tmp_path, caplog, error_deg):
+    first, second = TOED_IN.cameras
+    second = replace(second, T_cam0_cam=second.T_cam0_cam @ Pose.from_rpy((np.radians(error_deg), 0, 0)))
+    bag = bagging.write(tmp_path / "bag", list(bagging.tidy(toed_in))[:9])
+    assert streamrig("run", bag, "-o", tmp_path / "out", "--calibration", saved(Rig((first, second)), tmp_path)) == 0
+    assert ("do not fit the calibration" in caplog.text) == bool(error_deg)
+
+
 def swapped(folder, copy):
     copy.mkdir()
     for name, target in (("cam0", "cam1"), ("cam1", "cam0"), ("camchain.yaml", "camchain.yaml")):
@@ -102,7 +114,8 @@ def test_swapped_cameras_are_caught_even_when_rectified(check, stereo_walk, tmp_
     assert "swapped" in check(swapped(stereo_walk, tmp_path / "walk"))["problems"][0]
 
 
-def test_real_images_with_each_mistake(check, shared, tmp_path):
+def test_real_images_with_each_mistake(check, shared, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamrig_ros.inspection.findings._SAMPLED_RIGS", 2)
     euroc = shared / "recordings/euroc_mh01_handheld"
     assert not check(euroc)["problems"]
     assert "the cameras are swapped. " in check(swapped(euroc, tmp_path / "swapped"))["problems"][0]
