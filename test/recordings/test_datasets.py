@@ -31,7 +31,8 @@ def assert_survives_conversion(recording, folder):
     bag = open_recording(folder / "bag")
     assert bag.base_frame == recording.base_frame
     assert_same_frames(bag.frames(), recording.frames())
-    assert (labels := bag.labels()).keys() == recording.labels().keys()
+    labels = bag.labels()
+    assert labels.keys() == recording.labels().keys()
     for name, poses in recording.labels().items():
         np.testing.assert_allclose(labels[name].matrices, poses.matrices, rtol=0, atol=1e-9)
     return bag
