@@ -6,8 +6,16 @@ import re
 
 import torch
 
+from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.network.kernels import CPU_HAS_BFLOAT16
+
+
+def set_up(config: Config) -> tuple[torch.device, torch.dtype]:
+    """For an estimator: caps torch's threads, and gives the device and the precision of the products."""
+    if config.threads:
+        torch.set_num_threads(config.threads)
+    return (device := choose_device(config.device)), choose_precision(config.precision, device, paper=config.verbatim)
 
 
 def choose_device(name: str) -> torch.device:

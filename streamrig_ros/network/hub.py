@@ -22,10 +22,7 @@ _RIGHT_FRONTEND = "Use facebook/map-anything-v1."
 def find_backend(name: str) -> tuple[Path, Model]:
     """A released file is known by its checksum, so one that was downloaded by hand is no bare file."""
     if released := RELEASED.get(name.lower()):
-        path = download(_BACKEND_REPOSITORY, released.file, "model")
-        if sha256(path) != released.sha256:
-            raise InputError(f"{path.resolve()}: its SHA-256 is not that of {released.file}. Delete it and run again.")
-        return path, released
+        return verified(download(_BACKEND_REPOSITORY, released.file, "model"), released.sha256), released
     path = SHIPPED.get(name.lower()) or Path(name).expanduser()
     if path.is_dir():
         model = read_folder(path, name)
@@ -91,6 +88,12 @@ def download(repository: str, file: str, setting: str, *, revision: str | None =
             f"could not download {file} from huggingface.co/{repository}: {reason}. "
             f"Check the name and the connection, or download it elsewhere and set `{setting}` to its path."
         ) from error
+
+
+def verified(path: Path, checksum: str) -> Path:
+    if sha256(path) != checksum:
+        raise InputError(f"{path.resolve()}: its SHA-256 is not that of {path.name}. Delete it and run again.")
+    return path
 
 
 def sha256(path: Path) -> str:

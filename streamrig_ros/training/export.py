@@ -70,7 +70,6 @@ def _with_ranges(model: Model, runs: list[Run], recipe: Recipe) -> Model:
     dimmest = float(np.quantile(np.concatenate([run.column("contrast") for run in runs]), 0.005))
     return replace(
         model,
-        rig_stride=recipe.rig_stride,
         spacing_s=round(recipe.rig_stride * period_s, 4),
         max_gap_s=round(max(stage.hops[1], 2 * recipe.rig_stride) * period_s, 4),
         hop_m=(round(max(float(shortest_m), 0.01), 3), round(max(float(longest_m), 0.02), 3)),

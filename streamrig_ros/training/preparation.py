@@ -32,7 +32,8 @@ def prepared(
 ) -> Encoder:
     """`start` is the file that the back-end starts from. If that knows a projection, it is kept."""
     file, dtype = frontend_file(recipe.frontend, recipe.encoding), choose_precision("auto", team.device, paper=False)
-    model = replace(BARE, encoding=recipe.encoding, sizes=recipe.sizes, frontend_sha256=sha256(file))
+    stride = recipe.rig_stride * sources[0].every  # A run gets all the frames.
+    model = replace(BARE, encoding=recipe.encoding, sizes=recipe.sizes, rig_stride=stride, frontend_sha256=sha256(file))
     frontend = frontend_from(file, recipe.encoding, team.device, dtype)
     encoder = Encoder(
         frontend, _viewing(model, recipe.views, sources[0]), digest(model.frontend_sha256, dtype), team.device

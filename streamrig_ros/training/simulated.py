@@ -39,6 +39,8 @@ class _Shaken(Simulation):
 
 
 class SimulatedWalk:
+    every = 1
+
     def __init__(self, walks: Walks, root: Path, world: int, seed: int) -> None:
         self.name, self.place = f"{walks.simulate}, world {world}, seed {seed}", f"{walks.simulate}, world {world}"
         known = [each.name for each in fields(Settings) if each.name not in ("world", "seed")]

@@ -36,6 +36,8 @@ class Source(Protocol):
     name: str
     place: str
     """Walks of one place share a world frame. Empty if the labels may drift, or the frame is the walk's own."""
+    every: int
+    """Only every n-th of a recording's frames is used."""
 
     @property
     def rig(self) -> Rig: ...
@@ -68,7 +70,7 @@ def sources_of(entries: tuple[Walks, ...], root: Path, rate_hz: float) -> list[S
 
 
 class RecordedWalk:
-    """With `rate_hz`, only every n-th frame is used, for the n that comes nearest to it."""
+    """With `rate_hz`, it is thinned to about that rate."""
 
     def __init__(self, walks: Walks, root: Path, rate_hz: float = 0.0) -> None:
         self._walks, self._path = walks, root / Path(walks.path).expanduser()
@@ -78,7 +80,7 @@ class RecordedWalk:
         self._topic = walks.labels.startswith("/") and bool(bag_files(self._path)) and not self._labels_file.is_file()
         self._recording = open_recording(self._path, config, walks.cameras or None, walks.labels * self._topic)
         periods_s = np.diff([instant.stamp_ns for instant in itertools.islice(self._recording.instants(), 20)]) / 1e9
-        self._every = max(1, round(1 / (rate_hz * float(np.median(periods_s))))) if rate_hz and len(periods_s) else 1
+        self.every = max(1, round(1 / (rate_hz * float(np.median(periods_s))))) if rate_hz and len(periods_s) else 1
 
     @property
     def rig(self) -> Rig:
@@ -92,14 +94,14 @@ class RecordedWalk:
             for file in files
             if file.is_file() and file.suffix not in _NOT_IMAGES and ".tfevents." not in file.name
         ]
-        read = self._recording.names, self._recording.base_frame, self._every, self._walks.settings
+        read = self._recording.names, self._recording.base_frame, self.every, self._walks.settings
         return digest(states, read, camchain_text(self.rig), self._recording.first.T_base_cam0.matrix.tolist())
 
     def __len__(self) -> int:
-        return -(-len(self._recording) // self._every)
+        return -(-len(self._recording) // self.every)
 
     def frames(self, wanted: Callable[[int], bool]) -> Iterator[RigFrame]:
-        instants = enumerate(itertools.islice(self._recording.instants(), 0, None, self._every))
+        instants = enumerate(itertools.islice(self._recording.instants(), 0, None, self.every))
         rig = self.rig
         for frame in filter(None, (self._recording.frame(instant) for index, instant in instants if wanted(index))):
             if frame.rig is not rig and camchain_text(rig := frame.rig) != camchain_text(self.rig):

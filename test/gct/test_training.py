@@ -29,9 +29,9 @@ CONFIGS = Path(__file__).parents[2] / "config"
 SMALL = CONFIGS / "train_gct_small.yaml"
 QUICK = [
     *("training=[{worlds: [0], seconds: 10}]", "validation=[{worlds: [0], seeds: [1, 1], seconds: 10}]"),
-    *("image=[42, 28]", "batch_frames=12", "validation_clips=8", "masked.frames=[3, 5]", "device=cpu"),
-    *("sizes.depth=1", "full.schedule={steps: 3, validations: 0}"),
-    "masked.schedule={steps: 120, rate: 0.01, muon_rate: 0.01, warmup_steps: 2, validations: 0}",
+    *("image=[42, 28]", "batch_frames=10", "validation_clips=8", "masked.frames=[3, 5]", "device=cpu"),
+    *("sizes.depth=1", "full.schedule={steps: 3, validations: 0}", "precision=float32"),
+    "masked.schedule={steps: 60, rate: 0.01, muon_rate: 0.01, warmup_steps: 2, validations: 0}",
 ]
 
 
@@ -94,7 +94,7 @@ def test_training_learns_resumes_and_gives_a_model_that_runs_and_can_be_tuned(st
     assert streamrig("train", SMALL, "-o", file.parent, *options) == 0 and file.read_bytes() == content
     assert streamrig("run", stereo_walk, "--estimator", "gct", "--model", file.parent, "-o", tmp_path / "out") == 0
 
-    further = *QUICK, f"start={file}", "masked.schedule.steps=1", "precision=float32"
+    further = *QUICK, f"start={file}", "masked.schedule.steps=1"
     tuned = [train(settings_of(SMALL, *further, f"recompute={on}"), SMALL, tmp_path / str(on)) for on in (True, False)]
     assert tuned[0].read_bytes() == tuned[1].read_bytes() != content
 
@@ -104,7 +104,7 @@ def test_recordings_on_the_command_line_are_learnt_from_and_the_last_is_held_out
     for seed, (walk, height) in enumerate(zip(walks, (40, 60), strict=True)):
         rig = Rig((Camera("cam0", Lens(60, height, 40.0, 40.0, 29.5, height / 2 - 0.5)),))
         Simulation(rig, seconds=3, rate_hz=2, seed=seed).write(walk, depth=True)
-    options = [word for assignment in (*QUICK, "masked.schedule.steps=1") for word in ("--set", assignment)]
+    options = [f"--set={assignment}" for assignment in (*QUICK, "masked.schedule.steps=1", "precision=auto")]
     assert streamrig("train", SMALL, walks[0], "-o", tmp_path / "out", *options) == 2
     assert streamrig("train", SMALL, *walks, "-o", tmp_path / "out", *options) == 0
 

@@ -152,7 +152,8 @@ def test_a_cache_of_other_images_or_another_front_end_is_never_used(train, stere
         return len(list(cache.glob("*/index.safetensors")))
 
     assert caches() == caches("seed=1") == 1
-    assert find_backend(str(tmp_path / "out" / "model"))[1].spacing_s == 0.2  # Two frames of the thinned 20 Hz.
+    model = find_backend(str(tmp_path / "out" / "model"))[1]
+    assert (model.rig_stride, model.spacing_s) == (4, 0.2)  # Two frames of 20 Hz thinned to 10.
     shutil.copy(*sorted((walk / "cam1").iterdir())[:2])
     assert caches() == 2
     assert caches(f"frontend={synthetic.write_dinov2(tmp_path / 'other', 'salt')}") == 3

@@ -5,15 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-import torch
-
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.estimators.base import Estimator
 from streamrig_ros.estimators.gct.live import LiveGct
 from streamrig_ros.estimators.gct.memory import open_stream
 from streamrig_ros.estimators.gct.paper import PaperGct
-from streamrig_ros.network.device import choose_device, choose_precision
+from streamrig_ros.network.device import set_up
 from streamrig_ros.network.dinov2 import PATCH
 from streamrig_ros.network.gct.files import find_gct, load_gct
 
@@ -26,10 +24,7 @@ def create_gct(config: Config, cameras: int) -> Estimator:
     if config.gct_width % PATCH:
         near = max(PATCH, PATCH * round(config.gct_width / PATCH))
         raise InputError(f"gct.width cannot be {config.gct_width}. Give a multiple of {PATCH}, such as {near}.")
-    device = choose_device(config.device)
-    dtype = choose_precision(config.precision, device, paper=config.verbatim)
-    if config.threads:
-        torch.set_num_threads(config.threads)
+    device, dtype = set_up(config)
     model, habits = load_gct(find_gct(config.model or "lingbot-map"), device, dtype)
     anchors = config.gct_anchors or habits.anchors
     habits = replace(

@@ -7,14 +7,13 @@ import time
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
 from streamrig_ros.estimators.streamrig.live import LiveProtocol
 from streamrig_ros.estimators.streamrig.paper import PaperProtocol
 from streamrig_ros.geometry.rig import Camera, Rig
-from streamrig_ros.network.device import choose_device, choose_precision
+from streamrig_ros.network.device import set_up
 from streamrig_ros.network.hub import find_backend
 from streamrig_ros.network.loading import backend_of, frontend_of
 from streamrig_ros.network.models import Model
@@ -26,10 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def create_streamrig(config: Config, cameras: int) -> LiveProtocol | PaperProtocol:
-    device = choose_device(config.device)
-    dtype = choose_precision(config.precision, device, paper=config.verbatim)
-    if config.threads:
-        torch.set_num_threads(config.threads)
+    device, dtype = set_up(config)
     path, model = find_backend(config.model)
     if model.doubt and config.estimator == "auto":
         raise InputError(

@@ -16,7 +16,7 @@ from streamrig_ros.errors import InputError
 from streamrig_ros.files import parsing, replacing
 from streamrig_ros.network.gct.aggregator import HEAD
 from streamrig_ros.network.gct.model import Gct, Habits, Sizes
-from streamrig_ros.network.hub import download, sha256
+from streamrig_ros.network.hub import download, verified
 from streamrig_ros.network.weights import fill, read_weights, renamed
 
 FILE = "gct.safetensors"
@@ -43,10 +43,7 @@ _UNUSED = ("aggregator.patch_embed.mask_token",)
 
 def find_gct(name: str) -> Path:
     if checksum := _RELEASED.get(name.lower()):
-        path = download(_REPOSITORY, f"{name.lower()}.pt", "model", revision=_REVISION, free=True)
-        if sha256(path) != checksum:
-            raise InputError(f"{path.resolve()}: its SHA-256 is not that of {name}. Delete it and run again.")
-        return path
+        return verified(download(_REPOSITORY, f"{name.lower()}.pt", "model", revision=_REVISION, free=True), checksum)
     path = Path(name).expanduser()
     if not (path := path / FILE if path.is_dir() else path).is_file():
         raise InputError(f"model {path}: no such file. Give {', '.join(_RELEASED)}, or the path of GCT's weights.")
