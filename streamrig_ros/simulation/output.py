@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.errors import InputError
-from streamrig_ros.evaluation.trajectory import TUM_HEADER, Trajectory, tum_line
+from streamrig_ros.evaluation.trajectory import Trajectory, write_tum
 from streamrig_ros.files import read_bytes
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.sensors.kalibr import camchain_text
@@ -45,7 +45,7 @@ def write_folder(
         (new / "camchain.yaml").write_text(camchain_text(rig))
         for name, poses in (("groundtruth.tum", truth), ("prior.tum", prior)):
             if poses:
-                (new / name).write_text(TUM_HEADER + "".join(map(tum_line, poses.stamps_ns, poses.poses)))
+                write_tum(new / name, poses)
         for index, frame in enumerate(tqdm(frames, total=len(truth.poses), unit="rig", disable=None, leave=False)):
             for camera, image in enumerate(frame.images):
                 if image is None:

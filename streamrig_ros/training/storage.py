@@ -19,7 +19,7 @@ from tensorboardX.summary import scalar
 from torch import Tensor
 
 from streamrig_ros.errors import InputError
-from streamrig_ros.evaluation.trajectory import TUM_HEADER, Trajectory, read_tum, tum_line
+from streamrig_ros.evaluation.trajectory import Trajectory, read_tum, write_tum
 from streamrig_ros.files import replacing
 
 VERSION = 1
@@ -73,8 +73,7 @@ def kept(path: Path, make: Callable[[], Trajectory]) -> Trajectory:
         made = make()
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as temporary:
-                temporary.write_text(TUM_HEADER + "".join(map(tum_line, made.stamps_ns, made.poses)))
+            write_tum(path, made)
     return read_tum(path)
 
 
