@@ -73,7 +73,8 @@ def kept(path: Path, make: Callable[[], Trajectory]) -> Trajectory:
         made = make()
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_tum(path, made)
+            with replacing(path) as temporary:
+                write_tum(temporary, made)
     return read_tum(path)
 
 
