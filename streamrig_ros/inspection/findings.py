@@ -101,7 +101,7 @@ def inspect_recording(recording: Recording, config: Config) -> Findings:
     for pair in check_pairs(frames) if frames else ():
         findings.epipolar.append(asdict(pair))
         if pair.fault:
-            findings.problems.append(f"T{words(pair, frames[0].rig)[1:]}.")
+            findings.problems.append(f"In {len(frames)} rigs, {words(pair, frames[0].rig)}.")
     return findings
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rosbags.rosbag2.storage_mcap import McapWriter
 from support import LENS, STEREO, assert_same_frames, assert_same_pose, mounted, streamrig
 
 from streamrig_ros.config import Config
@@ -157,6 +158,12 @@ def test_a_bag_that_was_written_out_of_order_is_read_by_its_index(tmp_path, kind
     info, *images = small(100, shape=(60, 80))
     recording = open_recording(chunky(tmp_path / "bag", [info, *images[::-1]], kind))
     assert stamps(recording) == [[image[0]] for image in images]
+
+
+def test_an_mcap_file_without_message_indexes(tmp_path, monkeypatch):
+    close = McapWriter.close_chunk
+    monkeypatch.setattr(McapWriter, "close_chunk", lambda writer: writer.chunk.msgs.clear() or close(writer))
+    assert len(stamps(open_recording(bagging.write(tmp_path / "bag", small(5))))) == 5
 
 
 @pytest.mark.parametrize("streamed", [False, True])

@@ -157,6 +157,8 @@ def _worth_streaming(reader: rosbag1.Reader | rosbag2.Reader) -> float:
         chunks = [(chunk.pos, chunk.start_time, chunk.end_time) for chunk in reader.chunk_infos]
     else:
         indexed = getattr(reader.storage, "chunks", ())
+        if indexed and not any(chunk.message_index_offsets for chunk in indexed):
+            return 0  # After rosbag2's `noMessageIndex`, rosbags finds no message.
         chunks = [(chunk.chunk_start_offset, chunk.message_start_time, chunk.message_end_time) for chunk in indexed]
     if len(chunks) < _MANY_CHUNKS:
         return math.inf
