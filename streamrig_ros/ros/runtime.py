@@ -104,7 +104,9 @@ def _offer_profile() -> None:
             _SHARED_MEMORY,
         )
         return
-    os.environ.update(dict.fromkeys(variables, str(DDS_PROFILE)))
+    # The newer Fast DDS warns of the older name. Without a distribution, rclpy is Jazzy's.
+    newer = (os.environ.get("ROS_DISTRO") or "jazzy") not in ("humble", "iron", "jazzy")
+    os.environ[variables[newer]] = str(DDS_PROFILE)
 
 
 class RosLog(logging.Handler):
