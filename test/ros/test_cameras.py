@@ -195,7 +195,12 @@ def yuyv(grey):
     return np.dstack([(16 + grey * (219 / 255)).round(), np.full_like(grey, 128)]).astype(np.uint8)
 
 
-ENCODERS = {"yuv422_yuy2": yuyv, "bayer_grbg8": lambda grey: grey, "mono16": lambda grey: (grey * 16.0).astype(">u2")}
+def bayer(grey):
+    """Green is the negative of red and blue, so that the mosaic shows nothing until it is decoded."""
+    return np.where(np.indices(grey.shape).sum(axis=0) % 2, grey, 255 - grey)
+
+
+ENCODERS = {"yuv422_yuy2": yuyv, "bayer_grbg8": bayer, "mono16": lambda grey: (grey * 16.0).astype(">u2")}
 
 
 @pytest.mark.parametrize("encoding", ENCODERS)

@@ -3,6 +3,7 @@
 import itertools
 import signal
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -102,15 +103,17 @@ def test_at_rest_the_pose_holds_and_the_twist_is_zero(robot, frames):
     robot.ready()
     poses = robot.play([*frames[:10], *(shifted(filtered(frames[9], noisy), n * 10**8) for n in range(1, 41))]).poses
     assert all(pose.near(poses[12], 0.002, 0.05) for pose in poses[12:]) and robot.status.state == Status.TRACKING
-    assert np.abs([twist_of(odometry) for odometry in robot.got["/odom"][15:]]).mean() < 0.002
+    twists = np.abs([twist_of(odometry) for odometry in robot.got["/odom"][15:]])
+    assert twists.mean() < 0.002 and (twists.max(axis=1) < 1e-9).mean() > 0.7
 
 
 def test_tracking_comes_back_alone_after_darkness_and_a_view_of_elsewhere(robot, frames, stereo_walk):
     robot.ready()
     robot.play([*frames[:10], *(filtered(frame, np.zeros_like) for frame in frames[10:15])])
     robot.until(lambda: robot.status.state == Status.LOST)
-    upside_down = [filtered(frame, lambda pixels: pixels[::-1]) for frame in frames[15:25]]
-    ours = robot.play([*upside_down, *frames[25:]])
+    robot.play(filtered(frame, lambda pixels: pixels[::-1]) for frame in frames[15:25])
+    assert robot.status.state == Status.TRACKING and robot.status.breaks == 1
+    ours = robot.play(frames[25:])
     assert np.diff(path_lengths(ours.matrices)).max() < 0.5 and robot.status.state == Status.TRACKING
     figures = evaluate(
         Folder(stereo_walk).truth().of(MOUNT.inverse()), Trajectory(ours.stamps_ns[35:], ours.poses[35:])
@@ -142,12 +145,13 @@ def test_set_pose_and_reset_always_work(robot, frames, when):
 
 
 def test_a_camera_without_a_partner_counts_and_no_length_of_unknown_scale_is_published(robot):
-    """Only the camera that looks backwards sees anything."""
+    """Only the camera that looks backwards sees anything but a plain, shaded wall."""
     simulation = moving("ring", 0.05, seconds=2)
     frames = []
-    for frame in simulation.frames():
-        black = filtered(frame, np.zeros_like).images
-        frames.append(replace(frame, images=(*black[:2], frame.images[2], black[3])))
+    for index, frame in enumerate(simulation.frames()):
+        shading = np.linspace(100 + index, 130 + index, 320).astype(np.uint8)[:, None]
+        wall = filtered(frame, partial(np.full_like, fill_value=shading)).images
+        frames.append(replace(frame, images=(*wall[:2], frame.images[2], wall[3])))
     robot.ready(simulation.rig, allow_unscaled=True)
     ours, truth = robot.play(frames).of(MOUNT).poses, simulation.truth.poses
     step, true_step = (poses[0].inverse() @ poses[-1] for poses in (ours, truth))
