@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from streamrig_ros.config import Config
 from streamrig_ros.geometry.rig import Rig, RigFrame
-from streamrig_ros.inspection.epipolar import check_pairs
+from streamrig_ros.inspection.epipolar import misfits
 from streamrig_ros.ros.inputs import Inputs
 from streamrig_ros.sensors.extrinsics import looks_up
 
@@ -34,7 +34,7 @@ class Audit:
             return
         self._frames.append(replace(frame, images=frame.images[:_CAMERAS], rig=Rig(frame.rig.cameras[:_CAMERAS])))
         if len(self._frames) == _RIGS:
-            self._faults, self._frames = self._thread.submit(_faults, self._frames), []
+            self._faults, self._frames = self._thread.submit(misfits, self._frames), []
 
     def problems(self) -> list[str]:
         faults = self._faults
@@ -56,12 +56,3 @@ class Audit:
             _log.warning("%s.", doubt)
             return ""
         return doubt
-
-
-def _faults(frames: list[RigFrame]) -> list[str]:
-    cameras = frames[0].rig.cameras
-    return [
-        f"the images of {' and '.join(cameras[i].name for i in pair.cameras)} do not fit the calibration: {pair.fault}"
-        for pair in (check_pairs(frames) if len(cameras) > 1 else ())
-        if pair.fault
-    ]
