@@ -158,8 +158,8 @@ SETTINGS = {field.name.replace("gct_", "gct."): field for field in fields(Config
 def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
     """A ROS parameter file may nest `gct.width` as `gct: {width: ...}`."""
     flat = dict(values)
-    if isinstance(flat.get("gct"), dict):
-        flat |= {f"gct.{name}": value for name, value in flat.pop("gct").items()}
+    if isinstance(flat.get("gct", ()), dict | None):
+        flat |= {f"gct.{name}": value for name, value in (flat.pop("gct") or {}).items()}
     return flat
 
 

@@ -45,7 +45,7 @@ def _checked(name: str, setting: Field[Any], given: Any) -> Any:
     except (ValueError, TypeError, yaml.YAMLError):
         pass
     shown = repr(given) if isinstance(given, (str, int, float)) else f"this {type(given).__name__}"
-    raise InputError(f"{name} cannot be {shown}. Give {describe(setting)}.")
+    raise InputError(f"{name} cannot be {'empty' if given is None else shown}. Give {describe(setting)}.")
 
 
 def _converted(kind: type, value: Any) -> Any:
