@@ -20,8 +20,9 @@ from streamrig_ros.tracking.tracker import Tracker
 from streamrig_ros.tracking.tracks import given_pixels
 from streamrig_ros.tracking.views import Pictures, Shot
 
-# How long the old map is searched for in usable images, before a new one is begun.
-_PATIENCE_NS = 250_000_000
+# How long the old map is searched for in usable images, before a new one is begun; and how long a bus may
+# take to cross the view of a rig that stands.
+_PATIENCE_NS, _BLOCKED_PATIENCE_NS = 250_000_000, 3_000_000_000
 
 _NO_IMAGE = "every image is missing, black, saturated or frozen. Check the cameras and the light"
 _NO_FEATURES = "the images show too little texture to track. Check the light, the focus and the masks"
@@ -71,7 +72,8 @@ class GeometricEstimator:
                 return []
         if self._run and (motions := self._track(*self._run, frame.stamp_ns, pictures)):
             return motions
-        if self._run and frame.stamp_ns - self._hopeful_ns < _PATIENCE_NS:
+        patience_ns = _BLOCKED_PATIENCE_NS if self._run and self._run[0].stop.blocked else _PATIENCE_NS
+        if self._run and frame.stamp_ns - self._hopeful_ns < patience_ns:
             self.problem = _LOST
             return []
         return self._begin(self._cameras, frame.stamp_ns, pictures)
@@ -100,7 +102,7 @@ class GeometricEstimator:
 
         # Solve for the rig's pose. If the prediction served poorly, try matching descriptors instead.
         sweep = tracker.sweep(shot, found, tracker.predict(shot))
-        if tracker.doubts(sweep):
+        if tracker.doubts(sweep) and not tracker.stop.blocked:
             tracker, sweep = self._recover(tracker, shot, sweep)
         if sweep is None:
             return []

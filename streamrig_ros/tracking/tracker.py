@@ -16,8 +16,9 @@ from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.mounting import UNKNOWN_SCALE_SIGMA
 from streamrig_ros.tracking.recovery import borrow_ranges, guess_pose, match_descriptors
 from streamrig_ros.tracking.rig_pose import Fix, locate
+from streamrig_ros.tracking.stop import STOPPED_PX, Stop
 from streamrig_ros.tracking.sweep import Sweep
-from streamrig_ros.tracking.tracks import TRACK, expected, follow, in_cameras, renew, sighted, sightings_of, without
+from streamrig_ros.tracking.tracks import TRACK, follow, in_cameras, renew, renumbered, sighted, sightings_of, without
 from streamrig_ros.tracking.unranged import locate_unranged, step_variances
 from streamrig_ros.tracking.views import Pictures, Shot, Views, unwarped
 
@@ -33,7 +34,7 @@ _KEYFRAME_SURVIVAL, _KEYFRAME_PARALLAX_RAD = 0.7, 0.06
 _PREDICTABLE_NS, _DOUBTFUL_SHARES = 250_000_000, (0.2, 0.6)
 # After a gap only the farthest landmarks are still in view, and their ranges all err the same way.
 _LEAP_SIGMA_PER_RAD = 0.03
-_SLOW_PX, _STOPPED_PX = 1.0, 0.25
+_SLOW_PX = 1.0
 
 
 class Tracker:
@@ -44,7 +45,7 @@ class Tracker:
         self.shot = self.shoot(stamp_ns, pictures)
         self.slow = True
         """Whether the last step moved the images by under a pixel."""
-        self.tracks = self._hidden = np.empty(0, TRACK)
+        self.tracks, self.stop = np.empty(0, TRACK), Stop()
         self._sources: Views = {}  # where each camera's tracks were last seen
         self._image_dropped = False
         self._keyframe_tracks, self._keyframe_pictures = 0, Pictures()
@@ -61,8 +62,10 @@ class Tracker:
         return self.T_world_rig @ Pose.exp(self.twist * (shot.stamp_ns - self.shot.stamp_ns) / 1e9)
 
     def search(self, shot: Shot) -> Array:
-        """The tracks that are found near where the last twist puts them."""
-        return self._follow(self.tracks, shot, self.predict(shot), _PREDICTED_LEVELS)[0]
+        """The tracks that are found near where the last twist puts them, and the hidden ones that show again."""
+        found = self._follow(self.tracks, shot, self.predict(shot), _PREDICTED_LEVELS)[0]
+        shown = self._follow(self.stop.hidden, shot, self.predict(shot), 0)[0] if len(self.stop.hidden) else found[:0]
+        return np.concatenate([found, shown])
 
     def sweep(self, shot: Shot, found: Array, guess: Pose) -> Sweep | None:
         """Solve for the pose, look again for the missing tracks where it puts them, and solve with those too."""
@@ -76,13 +79,16 @@ class Tracker:
             shot = Shot.moving(shot.stamp_ns, shot.pictures, twist, len(shot.delays))
         missing = without(self.tracks, np.concatenate([found, benched]))
         late, sought = self._follow(missing, shot, first.T_world_rig, _SOLVED_LEVELS)
-        hidden = self._follow(self._hidden, shot, first.T_world_rig, 0)[0] if len(self._hidden) else self._hidden
-        tracks = np.concatenate([found, late, hidden])
+        tracks = np.concatenate([found, late])
         fix = self._locate(shot, tracks, first.T_world_rig)
         if fix is None:
             return None
+        if self.stop.blocked and self.stop.lasts(tracks):  # So few would fit a turn and a shift as well.
+            fix = replace(fix, T_world_rig=self.T_world_rig)
+        elif self.stop.blocked and np.count_nonzero(fix.inliers) < _QUORUM:
+            return None
         variances = self._variances(shot, self.T_world_rig.inverse() @ fix.T_world_rig, twist)
-        sweep = Sweep.vetted(shot, tracks, fix, len(found) + sought + len(hidden), self._predictable(shot), variances)
+        sweep = Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot), variances)
         return sweep and replace(sweep, tracks=np.concatenate([sweep.tracks, benched]))
 
     def doubts(self, sweep: Sweep | None) -> bool:
@@ -114,16 +120,13 @@ class Tracker:
         renew(sweep.tracks, views)
         # The tracks of a camera that missed this rig wait for its next image.
         waiting = without(self.tracks.compress(~in_cameras(self.tracks, views)), sweep.tracks)
-        tracks, hidden = np.concatenate([sweep.tracks, waiting]), self.tracks[:0]
-        # At a stop no new track can get a range, so those that passers-by hide are kept for when they show again.
-        if np.linalg.norm(step[:3]) * self.window.nearness * self.cameras.focal_px < _STOPPED_PX:
-            hidden = expected(
-                without(np.concatenate([self.tracks, self._hidden]), tracks), self.window.landmarks, views
-            )
-        self.tracks, self._hidden, self._sources = tracks, hidden, self._sources | views
+        tracks = np.concatenate([sweep.tracks, waiting])
+        in_place = bool(np.linalg.norm(step[:3]) * self.window.nearness * self.cameras.focal_px < STOPPED_PX)
+        self.stop = self.stop.advanced(self.tracks, tracks, self.window.landmarks, views, in_place=in_place)
+        self.tracks, self._sources = tracks, self._sources | views
 
     def needs_keyframe(self) -> bool:
-        survival = len(self.tracks) / self._keyframe_tracks
+        survival = (len(self.tracks) + self.stop.still * len(self.stop.hidden)) / self._keyframe_tracks
         if self._image_dropped:  # A keyframe would lose that camera's tracks, so it waits if it can.
             return survival < _KEYFRAME_SURVIVAL**2
         parallax_rad = np.linalg.norm(self.T_world_rig.t - self.window.T_world_newest.t) * self.window.nearness
@@ -143,9 +146,7 @@ class Tracker:
         matches = match_partners(self.cameras, views, tracks, landmarks, self.window)
         sightings = np.concatenate([sightings_of(tracks, views), matches])
         self.window, indices = self.window.with_keyframe(self.T_world_rig, self.shot.delays, landmarks, sightings)
-        self._hidden = self._hidden.compress(indices[self._hidden["landmark"]] >= 0)
-        for own in (tracks, self._hidden):
-            own["landmark"] = indices[own["landmark"]]
+        tracks, self.stop = renumbered(tracks, indices), self.stop.renumbered(indices)
         self.tracks, self._keyframe_tracks, self._keyframe_pictures = tracks, len(tracks), self.shot.pictures
 
     def adopt(self, adjusted: LocalMap) -> None:

@@ -100,6 +100,13 @@ def without(tracks: Array, others: Array) -> Array:
     return tracks.compress(~np.isin(tracks["landmark"], others["landmark"]))
 
 
+def renumbered(tracks: Array, indices: Array) -> Array:
+    """Given each landmark's new index, or -1 for one that is gone."""
+    tracks = tracks.compress(indices[tracks["landmark"]] >= 0)
+    tracks["landmark"] = indices[tracks["landmark"]]
+    return tracks
+
+
 def in_cameras(tracks: Array, views: Views) -> Array:
     return (tracks["camera"][:, None] == list(views)).any(axis=1)
 

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamrig_ros.benchmark.trial import Clip
 from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.geometry.rig import StampedImage
 from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.mounting import Mounting
 from streamrig_ros.tracking.sightings import LANDMARK, SIGHTING, bearings
@@ -48,3 +50,16 @@ def error(trial, start=0, end=-1):
 
 def error_share(trial, start=0):
     return error(trial, start).distance_m / np.linalg.norm(trial.truth[-1, :3, 3] - trial.truth[start, :3, 3])
+
+
+def waiting(clip, at, rigs, cover):
+    """With a stop of that many rigs at rig `at`, during which `cover(index, camera, pixels)` changes the images."""
+    order = [*range(at), *[at] * rigs, *range(at, len(clip.frames))]
+    random, frames = np.random.default_rng(0), []
+    for index, frame in enumerate(clip.picked(order).frames):
+        stamp_ns, images = index * 10**8, [image.pixels for image in frame.images]
+        if at <= index < at + rigs:
+            noisy = (pixels ^ random.integers(0, 2, pixels.shape, np.uint8) for pixels in images)
+            images = [cover(index - at, *numbered) for numbered in enumerate(noisy)]
+        frames.append(replace(frame, stamp_ns=stamp_ns, images=tuple(StampedImage(stamp_ns, i) for i in images)))
+    return Clip(frames, clip.truth[order])

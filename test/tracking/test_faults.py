@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from tracking.scenery import error, error_share
+from tracking.scenery import error, error_share, waiting
 
 from streamrig_ros.benchmark.faults import with_bonnet
 from streamrig_ros.benchmark.trial import Clip, run_trial
@@ -143,3 +143,19 @@ def test_a_bad_mask_is_refused_with_the_reason(stereo, tmp_path, monkeypatch, ma
     cv2.imwrite("square.png", np.ones((9, 9), np.uint8))
     with pytest.raises(InputError, match=message):
         create_estimator(Config(masks=masks), realtime=False).step(stereo.frames[0])
+
+
+@pytest.mark.parametrize("length", [0.7, 1.5])
+def test_a_bus_that_crosses_the_view_of_a_rig_that_stands_moves_nothing(stereo, length):
+    side, focal_px = stereo.frames[-1].images[0].pixels[::-1], stereo.frames[0].rig.cameras[0].lens.fx
+    disparity_px = round(focal_px * stereo.frames[0].rig.cameras[1].T_cam0_cam.distance_m / 2)
+
+    def cover(index, camera, pixels):
+        front = 40 * (index - 2) - camera * disparity_px
+        covered = slice(max(0, front - round(length * pixels.shape[1])), max(0, front))
+        pixels[:, covered] = np.roll(side, front, axis=1)[:, covered]
+        return pixels
+
+    trial = run_trial(waiting(stereo.picked(range(20)), 10, 34, cover))
+    assert np.abs(trial.poses[10:44] - trial.poses[10]).max() < 0.02 and error_share(trial) < 0.02
+    assert trial.tracked[-12:].all() and trial.tracked.all() == (length < 1)

@@ -1,31 +1,16 @@
 """Rigs without a stereo pair: how they start, and what holds their unit."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from tracking.scenery import waiting
 
 from streamrig_ros.benchmark.about_turn import AboutTurn
 from streamrig_ros.benchmark.trial import Clip, run_trial
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.geometry.rig import StampedImage
-
-
-def waiting(clip, at, rigs, cover):
-    """With a stop of that many rigs at rig `at`, during which `cover(index, pixels)` changes the images."""
-    order = [*range(at), *[at] * rigs, *range(at, len(clip.frames))]
-    random, frames = np.random.default_rng(0), []
-    for index, frame in enumerate(clip.picked(order).frames):
-        stamp_ns, images = index * 10**8, [image.pixels for image in frame.images]
-        if at <= index < at + rigs:
-            noisy = (pixels ^ random.integers(0, 2, pixels.shape, np.uint8) for pixels in images)
-            images = [cover(index - at, pixels) for pixels in noisy]
-        frames.append(replace(frame, stamp_ns=stamp_ns, images=tuple(StampedImage(stamp_ns, i) for i in images)))
-    return Clip(frames, clip.truth[order])
 
 
 def passer_by(step_px, width_px):
-    def cover(index, pixels):
+    def cover(index, camera, pixels):
         left = step_px * index % (pixels.shape[1] - width_px)
         pixels[:, left : left + width_px] = pixels[::-1, :width_px].copy()
         return pixels

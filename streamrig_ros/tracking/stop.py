@@ -1,0 +1,50 @@
+"""A rig that stands while things pass it.
+
+No new track can get a range then, and tracks on a bus that crosses the view would carry the pose away. So hidden
+tracks are kept for when they show again, and are not replaced.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from streamrig_ros.arrays import Array
+from streamrig_ros.tracking.tracks import TRACK, expected, renumbered, without
+from streamrig_ros.tracking.views import Views
+
+STOPPED_PX = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Stop:
+    """`still` if the rig does not turn either, and `blocked` if most tracks are hidden too. `Stop()` is no stop.
+
+    `places` are all tracks as they were at the last rig or, so that creeping adds up, when the view was blocked.
+    """
+
+    hidden: Array = field(default_factory=lambda: np.empty(0, TRACK))
+    places: Array = field(default_factory=lambda: np.empty(0, TRACK))
+    still: bool = False
+    blocked: bool = False
+
+    def lasts(self, tracks: Array) -> bool:
+        """Whether most tracks are in their places. That of a hidden one was only expected, and is less exact."""
+        _, old, new = np.intersect1d(self.places["landmark"], tracks["landmark"], return_indices=True)
+        flow_px = np.hypot(*(tracks["pixel"][new] - self.places["pixel"][old]).T)
+        return bool(len(old) and np.median(flow_px) < STOPPED_PX * (1 + self.blocked))
+
+    def advanced(self, before: Array, after: Array, landmarks: Array, views: Views, *, in_place: bool) -> Stop:
+        """With only far tracks left, noise would pass for a step, so it is the images that end a stop."""
+        still = (in_place or self.still) and self.lasts(after)
+        if not (in_place or still):
+            return Stop()
+        hidden = expected(without(np.concatenate([before, self.hidden]), after), landmarks, views)
+        blocked = still and len(hidden) > len(after)
+        return Stop(
+            hidden, self.places if blocked and self.blocked else np.concatenate([after, hidden]), still, blocked
+        )
+
+    def renumbered(self, indices: Array) -> Stop:
+        return replace(self, hidden=renumbered(self.hidden, indices), places=renumbered(self.places, indices))
