@@ -26,7 +26,7 @@ from streamrig_ros.geometry.rig import Camera, Rig
 from streamrig_ros.recordings.bags.files import natural
 from streamrig_ros.recordings.image_files import ImageFiles, read_image
 from streamrig_ros.recordings.listing import Listing, image_names
-from streamrig_ros.sensors.encodings import _declared_size
+from streamrig_ros.sensors.encodings import declared_size
 from streamrig_ros.sensors.feed import guessed_lens
 from streamrig_ros.sensors.kalibr import Camchain
 from streamrig_ros.sensors.synchroniser import Instant
@@ -73,7 +73,7 @@ class PlainFolder(_Single):
         listing = Listing(self.path, self._named or {i * _PERIOD_NS: file for i, file in enumerate(self._files)})
         for _, path in listing:  # so that an odd one does not end a long run. EXIF may turn what the header says.
             with path.open("rb") as file:
-                if sorted(size := _declared_size(file.read(1 << 16))) not in ([0, 0], sorted(self._size)):
+                if sorted(size := declared_size(file.read(1 << 16))) not in ([0, 0], sorted(self._size)):
                     raise self._misfit(path, *size)
         return listing
 

@@ -61,7 +61,7 @@ def decode_message(message: Any, source: str) -> Array:
 def decode_compressed(data: Any, source: str, image_format: str = "") -> Array:
     """The bytes of a JPEG, PNG or other image file. `image_format` is that of a `CompressedImage`."""
     data = bytes(data)
-    _check_size(*_declared_size(data), source)
+    _check_size(*declared_size(data), source)
     # OpenCV 4 fills the rest of such a JPEG with grey.
     cut_off = data.startswith(_JPEG) and data.rfind(b"\xff\xd9") < data.find(b"\xff\xda")
     try:
@@ -85,7 +85,7 @@ def _check_size(width: int, height: int, source: str) -> None:
         )
 
 
-def _declared_size(data: bytes) -> tuple[int, int]:
+def declared_size(data: bytes) -> tuple[int, int]:
     """From the header of a PNG or JPEG, a few bytes of which can claim gigabytes. OpenCV caps the other formats."""
     if data[:4] == b"\x89PNG" and len(data) >= 24:
         return struct.unpack_from(">II", data, 16)
