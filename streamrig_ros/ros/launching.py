@@ -73,8 +73,13 @@ def _processes(context: LaunchContext, name: str) -> list[Action]:
         viewer = {"package": "rviz2", "executable": "rviz2", "remappings": [("odom", checked["odom_topic"])]}
         others.append(Node(arguments=arguments, parameters=[clock], **viewer, **common))
     executable = {"package": "streamrig_ros", "executable": "odometry_node", "name": "streamrig"}
-    on_exit = [Shutdown()] if recording else None  # or the replayer would wait for ever for a node that has ended
+    on_exit = _end_all if recording else None  # or the replayer would wait for ever for a node that has ended
     return [LifecycleNode(parameters=[parameters], on_exit=on_exit, **executable, **common), *others]
+
+
+def _end_all(_: object, context: LaunchContext) -> Action | None:
+    """launch_ros takes a second shutdown for an error."""
+    return None if context.is_shutdown else Shutdown()
 
 
 def _replay(recording: str, given: dict[str, Any]) -> tuple[list[str], dict[str, str]]:

@@ -70,6 +70,7 @@ def test_a_launch_file_replays_a_bag_itself_and_gives_the_poses_of_run(client, s
     client.meet()
     assert client.change(ACTIVATE)
     live = client.trajectory(60).of(T_BODY_OPTICAL)
+    assert client.interrupt() == 0, client.log
     assert streamrig("run", bag, "-o", tmp_path) == 0
     offline = read_tum(tmp_path / "trajectory.tum")
     np.testing.assert_allclose(T_BODY_OPTICAL.inverse().matrix @ live.matrices, offline.matrices, rtol=0, atol=1e-8)
