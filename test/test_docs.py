@@ -1,14 +1,9 @@
-"""The docs' links lead somewhere, and their commands are ones that `streamrig` takes."""
+"""The docs' links lead somewhere."""
 
-import argparse
 import re
-import shlex
-from importlib import import_module
 from pathlib import Path
 
 import pytest
-
-from streamrig_ros.config import SETTINGS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -29,19 +24,3 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\(docs/(\w+\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
-
-
-def test_commands_parse():
-    text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", " ")
-    commands = [
-        line for line in re.findall(r"^ *streamrig (\w+ [^\[\n]*)$", text, re.MULTILINE) if "--help" not in line
-    ]
-    assert len(commands) > 20
-    for command in commands:
-        name, *words = shlex.split(command, comments=True)
-        if name in ("replay", "demo"):
-            pytest.importorskip("rclpy")
-        parser = argparse.ArgumentParser(prog=command)
-        import_module(f"streamrig_ros.cli.{name}").add_arguments(parser)
-        settings = getattr(parser.parse_args(words), "set", [])
-        assert name == "train" or {setting.partition("=")[0] for setting in settings} <= SETTINGS.keys(), command

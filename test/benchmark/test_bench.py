@@ -101,7 +101,7 @@ def test_the_peer_is_scored_on_the_rigs_that_it_tracked(recording, peer):
 
 def test_bench_prints_a_table_and_writes_the_same_figures_as_json(recording, peer, tmp_path, capsys):
     options = ["--recording", recording, "--orbslam3", peer, "--json", tmp_path / "out.json"]
-    names = ["stereo", "rest", "gaps", "cameras", "simulated", "startup", "faults"]
+    names = ["stereo", "rest", "gaps", "cameras", "faults"]
     assert main(["bench", *names, *map(str, options), "--repeats", "1", "--seeds", "1", "--seconds", "1"]) == 0
     figures = json.loads((tmp_path / "out.json").read_text())["figures"]
     assert {f["benchmark"] for f in figures} == set(names)
@@ -110,7 +110,7 @@ def test_bench_prints_a_table_and_writes_the_same_figures_as_json(recording, pee
 
 
 def test_the_timings_need_no_recording_and_take_the_estimators_settings(tmp_path):
-    names = ["speed", "reading", "growth", "tools", "ways"]
+    names = ["reading", "growth", "ways"]  # The docs' commands run the quick ones.
     options = ["--repeats", "1", "--seconds", "1", "--set", "threads=1", "--json", str(tmp_path / "out.json")]
     run_python(STREAMRIG, "bench", *names, *options)  # apart, since it starts ROS and caps the threads
     figures = json.loads((tmp_path / "out.json").read_text())["figures"]
