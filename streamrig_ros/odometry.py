@@ -13,9 +13,10 @@ from threadpoolctl import threadpool_limits
 from streamrig_ros.arrays import Array
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators.base import Batching, Deferring, Estimator, Motion
+from streamrig_ros.estimators.base import Estimator
 from streamrig_ros.estimators.fusion.estimator import FusedEstimator
 from streamrig_ros.estimators.wheels import WheelPrior
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.state import COAST_NS, Health, State
@@ -63,7 +64,7 @@ class Odometry:
     def announced(self, frames: Iterable[RigFrame]) -> Iterator[RigFrame]:
         """A recording's frames, each told in advance to an estimator that batches."""
         vision, waiting = self._vision, deque[RigFrame]()
-        if not (isinstance(vision, Batching) and vision.lookahead):
+        if not vision.lookahead:
             yield from frames
             return
         for frame in frames:
@@ -76,7 +77,7 @@ class Odometry:
     def finish(self) -> list[State]:
         """At the end of a recording: the states of the rigs that the estimator still held back."""
         self.settled = []
-        if self._measured and isinstance(self.estimator, Deferring):
+        if self._measured:
             self._follow(self._measured, self.estimator.finish())
         return self.settled
 

@@ -8,7 +8,7 @@ from enum import Enum
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 
 # Without a measurement the last twist is followed for this long; then the pose is held.

@@ -6,7 +6,8 @@ from support import STEREO, assert_same_pose, poses
 
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators.base import Motion
+from streamrig_ros.estimators.base import Estimator
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.odometry import Odometry
@@ -17,10 +18,8 @@ SMALL = 1e-6 * np.eye(6)
 AHEAD = Pose(t=np.array([0, 0, 0.1]))
 
 
-class Driver:
+class Driver(Estimator):
     """Feeds the pipeline, and is the estimator that it asks."""
-
-    late_results = 0
 
     def __init__(self, mount=T_BODY_OPTICAL, **settings):
         self.odometry, self.mount, self.restarts = Odometry(self, Config(**settings)), mount, 0

@@ -11,6 +11,7 @@ import numpy as np
 from streamrig_ros.benchmark.trial import Clip
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
+from streamrig_ros.estimators import model_rig
 from streamrig_ros.geometry.rig import Rig
 from streamrig_ros.recordings.folder import Folder
 
@@ -39,11 +40,7 @@ class Inputs:
     @property
     def model_rig(self) -> Rig | None:
         """The rig that the timed estimator's model was made for, if it names one, at a camera's resolution."""
-        if self.config.chosen_estimator not in ("streamrig", "hybrid"):
-            return None
-        from streamrig_ros.network.hub import find_backend
-
-        rig = find_backend(self.config.model)[1].rig
+        rig = model_rig(self.config)
         return rig and Rig(tuple(replace(camera, lens=camera.lens.resized(*MODEL_SIZE)) for camera in rig.cameras))
 
     def stereo_clips(self) -> Iterator[tuple[str, Clip]]:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamrig_ros.estimators.base import Motion, Scene
-from streamrig_ros.estimators.fusion.spans import standing
+from streamrig_ros.estimators.base import Estimator
 from streamrig_ros.evaluation.trajectory import Trajectory
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 
@@ -18,10 +18,8 @@ _YAW_BIAS_DEG_PER_M = 0.014
 _WHITE_SHARE, _WHITE_DEG = 0.02, 0.1
 
 
-class StandIn:
+class StandIn(Estimator):
     """Gives a pose every 0.6 s. `truth` has cam0's pose, by stamp, in a world with z up. The seed sets the noise."""
-
-    problem, late_results, busy = "", 0, False
 
     def __init__(self, truth: Mapping[int, Pose], seed: int) -> None:
         self._truth, self._random = truth, np.random.default_rng(seed)
@@ -34,7 +32,7 @@ class StandIn:
         if start_ns is not None and end_ns - start_ns < 0.95e9 * SPACING_S:
             return []
         self._last_ns = end_ns
-        motion = standing(end_ns) if start_ns is None else self._noisy(start_ns, end_ns)
+        motion = Motion.beginning(end_ns) if start_ns is None else self._noisy(start_ns, end_ns)
         self.told.poses.append(self.told.poses[-1] @ motion.net if self.told.poses else Pose())
         self.told.stamps_ns.append(end_ns)
         return [motion]
@@ -49,11 +47,5 @@ class StandIn:
         noisy = Pose(true.R, (1 + bias) * true.t) @ error
         return Motion(start_ns, end_ns, noisy, np.diag(sigma**2), scale_sigma=_SCALE_BIAS)
 
-    def scene(self) -> Scene:
-        return Scene()
-
     def restart(self) -> None:
         self._last_ns = None
-
-    def close(self) -> None:
-        pass

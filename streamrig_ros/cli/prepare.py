@@ -20,7 +20,7 @@ import numpy as np
 from streamrig_ros.cli.options import add_network, add_settings, config_from, recording_from
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators import create_estimator
+from streamrig_ros.estimators import create_estimator, model_rig
 from streamrig_ros.geometry.lens import Lens
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Camera, Rig, RigFrame
@@ -97,11 +97,9 @@ def _track(odometry: Odometry, frames: Iterable[RigFrame]) -> list[float]:
 
 def _usual_rig(config: Config) -> Rig:
     """The model's own, or else cameras side by side."""
+    if rig := model_rig(config):
+        return rig
     if config.chosen_estimator in ("streamrig", "hybrid"):
-        from streamrig_ros.network.hub import find_backend  # It loads torch.
-
-        if rig := find_backend(config.model)[1].rig:
-            return rig
         raise InputError(f"{config.model} does not say which rig it is for. Give a recording, or --calibration.")
     count = len(config.image_topics) or (1 if config.chosen_estimator == "gct" else 2)
     return Rig(tuple(Camera(f"cam{i}", _LENS, Pose(t=np.array([0.1 * i / count, 0, 0]))) for i in range(count)))

@@ -1,4 +1,4 @@
-"""The estimators, behind one protocol.
+"""The estimators, behind one interface.
 
 Each is imported only when it is chosen, so that a geometric run never loads torch, nor a network run numba.
 """
@@ -6,6 +6,7 @@ Each is imported only when it is chosen, so that a geometric run never loads tor
 from streamrig_ros.config import Config
 from streamrig_ros.estimators.base import Estimator
 from streamrig_ros.estimators.hybrid import HybridEstimator, NetworkPrior
+from streamrig_ros.geometry.rig import Rig
 
 
 def create_estimator(config: Config, *, realtime: bool, cameras: int = 0) -> Estimator:
@@ -26,6 +27,15 @@ def create_estimator(config: Config, *, realtime: bool, cameras: int = 0) -> Est
         return network
     prior = NetworkPrior(network, network.model.spacing_s, network.model.hop_m[1], realtime=realtime)
     return HybridEstimator(_geometric(config, realtime), prior)
+
+
+def model_rig(config: Config) -> Rig | None:
+    """The rig that the chosen model was trained for, if it says."""
+    if config.chosen_estimator not in ("streamrig", "hybrid"):
+        return None
+    from streamrig_ros.network.hub import find_backend
+
+    return find_backend(config.model)[1].rig
 
 
 def _geometric(config: Config, realtime: bool) -> Estimator:

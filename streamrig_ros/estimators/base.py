@@ -2,67 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.geometry.rig import RigFrame
-
-
-@dataclass(frozen=True, eq=False)
-class Motion:
-    """How cam0's optical frame moved between two stamps.
-
-    The new pose is `old @ correction @ T_start_end`: `correction` revises the pose at `start_ns`, and never enters
-    the twist. `covariance` [6, 6] is that of x in `T_start_end @ exp(x)`. Without `scaled`, the translation is in
-    unknown units. A motion whose stamps are equal says that tracking starts here.
-
-    An estimator that works in a unit of its own has multiplied all lengths by `metres_per_unit`. That factor's
-    relative error, `scale_sigma`, is shared by many motions, and so is not in `covariance`.
-    """
-
-    start_ns: int
-    end_ns: int
-    T_start_end: Pose
-    covariance: Array
-    scaled: bool = True
-    correction: Pose = field(default_factory=Pose)
-    metres_per_unit: float = 1.0
-    scale_sigma: float = 0.0
-
-    @property
-    def seconds(self) -> float:
-        return (self.end_ns - self.start_ns) / 1e9
-
-    @property
-    def net(self) -> Pose:
-        """What the pose changes by."""
-        return self.correction @ self.T_start_end
-
-    @property
-    def is_pose(self) -> bool:
-        finite = np.isfinite(self.net.matrix).all() and np.isfinite(self.covariance).all()
-        return bool(finite and np.linalg.det(self.net.R) > 0.5)
-
-    @property
-    def measures_metres(self) -> bool:
-        """Rest counts as scaled, but says nothing of the scale."""
-        return self.scaled and self.T_start_end.distance_m > 0
-
-    @property
-    def by_scale(self) -> Array:
-        """[6]: the derivative of x by the logarithm of the scale."""
-        return np.concatenate([self.T_start_end.t @ self.T_start_end.R, np.zeros(3)])
-
-    @property
-    def whole_covariance(self) -> Array:
-        """With the scale's error."""
-        return self.covariance + np.outer(self.by_scale, self.by_scale) * min(self.scale_sigma, 1.0) ** 2
+from streamrig_ros.geometry.rig import Rig, RigFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,45 +41,51 @@ class Scene:
     metres_per_unit: float | None = None
 
 
-class Estimator(Protocol):
+class Estimator(ABC):
     """Construction compiles and warms up all that it can, so that the first rig is as quick as any other."""
 
-    problem: str
+    problem = ""
     """Why the last step gave no trustworthy motion, in words for the user; empty if it did."""
+    lookahead = 0
+    """Offline, it is faster if it can `expect` each rig this many rigs before its step."""
 
     @property
     def late_results(self) -> int:
         """How often slow work missed the rig that it was due at."""
+        return 0
 
     @property
     def busy(self) -> bool:
         """Whether slow work that is due at the next rig is still running."""
+        return False
 
+    @abstractmethod
     def step(self, frame: RigFrame) -> list[Motion]:
         """Stamps increase between restarts. Each motion starts where the last ended, or later after a loss."""
 
-    def scene(self) -> Scene:
-        """For display and mapping. Nothing is computed for it until it is asked for."""
-
+    @abstractmethod
     def restart(self) -> None:
         """Forget all earlier rigs."""
 
+    def finish(self) -> list[Motion]:
+        """The motions that are still held back when no more rigs will come."""
+        return []
+
+    def scene(self) -> Scene:
+        """For display and mapping. Nothing is computed for it until it is asked for."""
+        return Scene()
+
     def close(self) -> None:
         """End any thread."""
+        return
 
+    def expect(self, frame: RigFrame) -> None:
+        return
 
-@runtime_checkable
-class Batching(Protocol):
-    """An estimator that is faster offline if it is told of each rig `lookahead` rigs before its step."""
+    def sampler(self) -> Callable[[int], bool] | None:
+        """For a reader: given each stamp in turn, whether that rig's images are needed. None if all are."""
+        return None
 
-    lookahead: int
-
-    def expect(self, frame: RigFrame) -> None: ...
-
-
-@runtime_checkable
-class Deferring(Protocol):
-    """An estimator that holds rigs back until it has enough of them."""
-
-    def finish(self) -> list[Motion]:
-        """The motions that are still held when no more rigs will come."""
+    def windows(self, rig: Rig) -> list[tuple[slice, slice]] | None:
+        """For a reader: the rows and columns that are needed of each camera's image. None if all are."""
+        return None

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion, Scene
-from streamrig_ros.estimators.fusion.spans import standing
+from streamrig_ros.estimators.base import Estimator, Scene
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.tracking.adjustment import adjust
@@ -29,12 +29,11 @@ _NO_FEATURES = "the images show too little texture to track. Check the light, th
 _LOST = "too few features were found again. The view may be blurred, dark or blocked"
 
 
-class GeometricEstimator:
+class GeometricEstimator(Estimator):
     """A keyframe's adjustment runs on a thread, and is due one rig later. `masks` has an entry for each camera."""
 
     def __init__(self, *, realtime: bool, masks: Sequence[Array | None] = ()) -> None:
-        self.problem = ""
-        self.late_results = 0
+        self._late_results = 0
         self._realtime, self._masks = realtime, masks
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="adjustment")
         self._cameras: Cameras | None = None
@@ -44,6 +43,10 @@ class GeometricEstimator:
         self._past = Past()
         self._T_prior_seen: Pose | None = None  # at the last new image
         self._hopeful_ns = 0  # the last rig that was tracked, or that had no image to blame the map for
+
+    @property
+    def late_results(self) -> int:
+        return self._late_results
 
     @property
     def busy(self) -> bool:
@@ -110,7 +113,9 @@ class GeometricEstimator:
         start_ns, T_world_start = tracker.shot.stamp_ns, tracker.T_world_rig
         tracker.advance(sweep)
         self._run, self._hopeful_ns = (tracker, path), stamp_ns
-        step = path.advance(T_world_start, tracker.T_world_rig, sweep.step_covariance, tracker.window, stamp_ns)
+        motion = path.advance(
+            (start_ns, stamp_ns), T_world_start, tracker.T_world_rig, sweep.step_covariance, tracker.window
+        )
 
         # The map does not change while it is being adjusted, so a late result also puts off the next keyframe.
         if self._adjusting is None and tracker.needs_keyframe():
@@ -119,7 +124,7 @@ class GeometricEstimator:
         # With the last range, the map loses its unit. Whoever has learnt a scale for it must begin again.
         was_ranged, self._ranged = self._ranged, not tracker.window.unranged
         unit_lost = was_ranged and not self._ranged and not path.scaled
-        return [Motion(start_ns, stamp_ns, **vars(step))] + [standing(stamp_ns)] * unit_lost
+        return [motion] + [Motion.beginning(stamp_ns)] * unit_lost
 
     def _recover(self, tracker: Tracker, shot: Shot, sweep: Sweep | None) -> tuple[Tracker, Sweep | None]:
         """Try the cameras that stand by; then descriptors of the last good rig and, failing that, of earlier ones."""
@@ -143,7 +148,7 @@ class GeometricEstimator:
             return []
         self._run, self._past, self._hopeful_ns = (tracker, MetricPath(cameras, tracker.window)), Past(), stamp_ns
         self._submit(tracker)
-        return [standing(stamp_ns)]
+        return [Motion.beginning(stamp_ns)]
 
     def _new_tracker(self, cameras: Cameras, stamp_ns: int, pictures: Pictures) -> Tracker | None:
         tracker = Tracker(cameras, stamp_ns, pictures)
@@ -159,7 +164,7 @@ class GeometricEstimator:
         if self._adjusting is None:
             return None
         if self._realtime and not self._adjusting.done():
-            self.late_results += not self._overdue
+            self._late_results += not self._overdue
             self._overdue = True
             return None
         adjusting, self._adjusting = self._adjusting, None

@@ -5,9 +5,9 @@ from __future__ import annotations
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from streamrig_ros.estimators.base import Estimator, Motion, Scene
+from streamrig_ros.estimators.base import Estimator, Scene
 from streamrig_ros.estimators.fusion.estimator import FusedEstimator
-from streamrig_ros.estimators.fusion.spans import standing
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.rig import RigFrame
 
 # A result that is this many spacings late is no longer waited for.
@@ -81,7 +81,7 @@ class HybridEstimator(FusedEstimator):
         motions = []
         for motion in super().step(frame):
             if motion.seconds and motion.scaled != self._scaled:
-                motions.append(standing(motion.start_ns))
+                motions.append(Motion.beginning(motion.start_ns))
                 self._scaled = motion.scaled
             motions.append(replace(motion, metres_per_unit=1.0))
         return motions

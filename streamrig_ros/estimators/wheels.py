@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 

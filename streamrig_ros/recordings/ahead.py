@@ -6,10 +6,10 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from tqdm import tqdm
 
+from streamrig_ros.estimators.base import Estimator
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.recordings.base import Recording
 
@@ -19,14 +19,14 @@ _RIGS_AHEAD = 4
 class Ahead:
     """A context that iterates over a recording's frames, with a progress bar. `cpu_s` is what reading them took.
 
-    An `estimator` may have `sampler()` and `windows(rig)`, to say which rigs and pixels it looks at.
+    Given an `estimator`, it prepares only the rigs and pixels that this looks at.
     """
 
-    def __init__(self, recording: Recording, estimator: Any = None) -> None:
+    def __init__(self, recording: Recording, estimator: Estimator | None = None) -> None:
         self.cpu_s = 0.0
-        recording.windows = estimator.windows(recording.rig) if hasattr(estimator, "windows") else None
+        recording.windows = estimator.windows(recording.rig) if estimator else None
         self._recording = recording
-        self._frames = recording.frames(estimator.sampler() if hasattr(estimator, "sampler") else None)
+        self._frames = recording.frames(estimator.sampler() if estimator else None)
         self._reader = ThreadPoolExecutor(1, thread_name_prefix="reading")
         self._bar = tqdm(total=len(recording), unit="rig", leave=False, disable=None)
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from streamrig_ros.arrays import Array
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.local_map import LocalMap
@@ -16,18 +16,6 @@ from streamrig_ros.tracking.unranged import STEP_SIGMA
 
 # The rig rests once the image has stayed within this distance for this long.
 _REST_PX, _REST_NS = 0.1, 200_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """The fields of a `Motion` but its stamps."""
-
-    T_start_end: Pose
-    covariance: Array
-    scaled: bool
-    correction: Pose
-    metres_per_unit: float
-    scale_sigma: float
 
 
 class _Stillness:
@@ -55,14 +43,16 @@ class MetricPath:
         # Until the window slides, the first scale is revised for the whole path, and not only for what is to come.
         self._first_units_per_m = window.mounting.units_per_m if self.scaled else None
 
-    def advance(self, T_world_start: Pose, T_world_end: Pose, covariance: Array, window: LocalMap, end_ns: int) -> Step:
+    def advance(
+        self, stamps_ns: tuple[int, int], T_world_start: Pose, T_world_end: Pose, covariance: Array, window: LocalMap
+    ) -> Motion:
         """Given the rig's poses in the map as it is now, and the covariance of the step between them."""
         sigma, T_rig_cam0 = self._scale_sigma(window), _cam0_in_rig(window)
         self.scaled = sigma < (USELESS_SCALE_SIGMA if self.scaled else self._claimed_sigma)
         self._revise_first_scale(window)
         told, start, end = self._T_world_told, T_world_start @ T_rig_cam0, T_world_end @ T_rig_cam0
-        self._position.update(end.t, self._rest_rad / window.nearness, end_ns)
-        self._attitude.update(end.R, np.sqrt(2) * self._rest_rad, end_ns)
+        self._position.update(end.t, self._rest_rad / window.nearness, stamps_ns[1])
+        self._attitude.update(end.R, np.sqrt(2) * self._rest_rad, stamps_ns[1])
 
         measured = start.inverse() @ end
         if not self._position.still:
@@ -80,7 +70,8 @@ class MetricPath:
             covariance += np.diag((step.inverse() @ measured).log() ** 2)
         metres = self.metres_per_unit(window)
         units = np.array([metres] * 3 + [1.0] * 3)
-        return Step(
+        return Motion(
+            *stamps_ns,
             Pose(step.R, metres * step.t),
             covariance * np.outer(units, units),
             self.scaled or self._position.still,

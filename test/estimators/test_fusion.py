@@ -15,9 +15,10 @@ from support import STEREO, assert_same_pose
 from streamrig_ros.api import open_odometry
 from streamrig_ros.config import Config
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators.base import Motion, Scene
-from streamrig_ros.estimators.fusion.spans import standing, stretched
+from streamrig_ros.estimators.base import Estimator, Scene
+from streamrig_ros.estimators.fusion.spans import stretched
 from streamrig_ros.estimators.hybrid import HybridEstimator, NetworkPrior
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import T_BODY_OPTICAL, Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.odometry import Odometry
@@ -38,10 +39,8 @@ def walk(ticks, speed=lambda tick: 1 + 0.3 * np.sin(tick / 15)):
 WALK = walk(120)
 
 
-class Teller:
+class Teller(Estimator):
     """Tells the walk in a unit of its own. It is `blind` at some ticks, and then either recovers or starts afresh."""
-
-    late_results, busy = 0, False
 
     def __init__(self, poses=WALK, *, unit=None, sigma=1e-4, bias=0.0, blind=(), recovers=False, spoil=None):
         self.poses, self.unit, self.sigma, self.bias = poses, unit, sigma, bias
@@ -58,7 +57,7 @@ class Teller:
         last, self.last = self.last, tick
         if last is None:
             self.unit = self.unit and self.unit * 1.3
-            return [standing(frame.stamp_ns)]
+            return [Motion.beginning(frame.stamp_ns)]
         step = self.between(last, tick)
         step = Pose() if step.distance_m < 1e-9 else step
         covariance = self.sigma**2 * np.eye(6)
@@ -74,9 +73,6 @@ class Teller:
 
     def restart(self):
         self.last, self.restarts = None, self.restarts + 1
-
-    def close(self):
-        pass
 
 
 def network(**options):

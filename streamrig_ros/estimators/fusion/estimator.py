@@ -6,9 +6,9 @@ import logging
 from dataclasses import replace
 from typing import Protocol
 
-from streamrig_ros.estimators.base import Deferring, Estimator, Motion, Scene
-from streamrig_ros.estimators.fusion.spans import standing
+from streamrig_ros.estimators.base import Estimator, Scene
 from streamrig_ros.estimators.fusion.timeline import Timeline
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 
@@ -46,11 +46,10 @@ class Prior(Protocol):
     def close(self) -> None: ...
 
 
-class FusedEstimator:
+class FusedEstimator(Estimator):
     """`start_ns` is where the motions of a `vision` that has already run have ended."""
 
     def __init__(self, vision: Estimator, prior: Prior, start_ns: int | None = None) -> None:
-        self.problem = ""
         self._vision, self._prior = vision, prior
         self._timeline = None if start_ns is None else Timeline(start_ns, slips=prior.slips)
         self._metres_seen = False
@@ -81,7 +80,7 @@ class FusedEstimator:
             self.problem = self._vision.problem or self._prior.problem or "tracking starts afresh"
         elif behind and not self._metres_seen:
             self.problem = self._vision.problem or f"waiting for {self._prior.name} to give the scale"
-            motions.append(replace(standing(timeline.told_ns), scaled=False))
+            motions.append(replace(Motion.beginning(timeline.told_ns), scaled=False))
         elif motions and not motions[-1].scaled and self._prior.problem:
             self.problem = f"the rig is moving and its scale is not known, because {self._prior.problem}"
         self._warn(f"Going on with {self._prior.name} alone", self._vision.problem, frame.stamp_ns)
@@ -91,7 +90,7 @@ class FusedEstimator:
         return motions
 
     def finish(self) -> list[Motion]:
-        held = self._vision.finish() if isinstance(self._vision, Deferring) else []
+        held = self._vision.finish()
         return self._fuse(self._timeline, held, awaiting_prior=False) if self._timeline else []
 
     def scene(self) -> Scene:

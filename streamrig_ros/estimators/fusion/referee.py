@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
 from streamrig_ros.estimators.fusion.scale import Scale
 from streamrig_ros.estimators.fusion.spans import blended, travels
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 
 # Squared Mahalanobis distances, in six dimensions. Up to the first, the prior has its full weight. Beyond the second,

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
 from streamrig_ros.estimators.fusion.spans import difference, stretched, travels
+from streamrig_ros.geometry.motion import Motion
 
 # Times count only while the rig moves. A map's unit wanders by this much in a second, and at first, while its ranges
 # settle, by more.

@@ -8,12 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
-
-
-def standing(stamp_ns: int) -> Motion:
-    return Motion(stamp_ns, stamp_ns, Pose(), np.zeros((6, 6)))
 
 
 def joined(first: Motion, second: Motion) -> Motion:
@@ -31,7 +27,7 @@ def joined(first: Motion, second: Motion) -> Motion:
 
 def across(motions: Iterable[Motion], start_ns: int, end_ns: int) -> Motion | None:
     """These motions as one, if they lead from one stamp to the other without a gap."""
-    span = standing(start_ns)
+    span = Motion.beginning(start_ns)
     for motion in motions:
         if motion.start_ns == span.end_ns and motion.end_ns <= end_ns:
             span = joined(span, motion)

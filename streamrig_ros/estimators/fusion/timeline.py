@@ -10,10 +10,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
 from streamrig_ros.estimators.fusion.referee import Referee
 from streamrig_ros.estimators.fusion.scale import Scale
-from streamrig_ros.estimators.fusion.spans import across, standing, stretched
+from streamrig_ros.estimators.fusion.spans import across, stretched
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 
 # A shorter span holds too little motion to compare. One for a first scale may grow to the second length. After the
@@ -86,7 +86,7 @@ class Timeline:
         return sorted(links, key=lambda link: link.end_ns)
 
     def _route(self) -> Route:
-        route = {self._settled_ns: (Pose(), standing(self._settled_ns))}
+        route = {self._settled_ns: (Pose(), Motion.beginning(self._settled_ns))}
         for link in self._links():
             if link.start_ns in route:
                 route[link.end_ns] = route[link.start_ns][0] @ link.net, link

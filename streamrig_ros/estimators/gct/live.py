@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion
 from streamrig_ros.estimators.gct.scale import Scale
 from streamrig_ros.estimators.gct.segments import Segments
 from streamrig_ros.estimators.gct.shared import GctEstimator, Opener
 from streamrig_ros.estimators.gct.sighting import NoPoseError, Sighting
 from streamrig_ros.estimators.streamrig.stillness import Glimpse
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.network.gct.model import Habits

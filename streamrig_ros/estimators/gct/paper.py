@@ -6,9 +6,9 @@ import logging
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators.base import Motion
 from streamrig_ros.estimators.gct.shared import GctEstimator, Opener
 from streamrig_ros.estimators.gct.sighting import NoPoseError, Sighting
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.network.gct.model import Habits

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import DepthImage, Motion, Scene
+from streamrig_ros.estimators.base import DepthImage, Estimator, Scene
 from streamrig_ros.estimators.gct.sighting import Sighting
 from streamrig_ros.geometry.lens import Lens
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.network.gct.model import Habits
@@ -24,11 +25,8 @@ Opener = Callable[[int, int], GctStream]
 _RELATIVE_SIGMA = 0.05
 
 
-class GctEstimator(ABC):
-    busy = False
-
+class GctEstimator(Estimator):
     def __init__(self, opener: Opener, habits: Habits, *, exact: bool) -> None:
-        self.problem, self.late_results = "", 0
         self._opener, self._habits, self._exact = opener, habits, exact
         self._fitted: tuple[Lens, GctView, GctStream] | None = None
         self._waiting: list[tuple[RigFrame, Array]] = []  # the anchors so far

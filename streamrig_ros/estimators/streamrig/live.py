@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamrig_ros.estimators.base import Motion
 from streamrig_ros.estimators.streamrig.shared import NetworkEstimator, absent_cameras
 from streamrig_ros.estimators.streamrig.stillness import Glimpse
 from streamrig_ros.estimators.streamrig.watch import Watch
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.network.models import Model

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamrig_ros.errors import InputError
-from streamrig_ros.estimators.base import Motion
 from streamrig_ros.estimators.streamrig.shared import NetworkEstimator, absent_cameras
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.network.models import Model
 from streamrig_ros.network.stream import Stream
@@ -31,7 +31,6 @@ class PaperProtocol(NetworkEstimator):
         self._takes = self.sampler()
 
     def sampler(self) -> Sampler:
-        """For a reader: the rigs that this does not take may come with no image at all."""
         return Sampler(self.model)
 
     def step(self, frame: RigFrame) -> list[Motion]:

@@ -7,8 +7,9 @@ import math
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.estimators.base import Motion, Scene
+from streamrig_ros.estimators.base import Estimator
 from streamrig_ros.estimators.streamrig.batches import Batches
+from streamrig_ros.geometry.motion import Motion
 from streamrig_ros.geometry.pose import Pose
 from streamrig_ros.geometry.rig import Rig, RigFrame
 from streamrig_ros.network.models import Model
@@ -16,11 +17,8 @@ from streamrig_ros.network.preprocessing import Preprocessing, check_count, fit_
 from streamrig_ros.network.stream import Stream
 
 
-class NetworkEstimator:
-    busy = False
-
+class NetworkEstimator(Estimator):
     def __init__(self, stream: Stream, model: Model, *, exact: bool) -> None:
-        self.problem, self.late_results, self.lookahead = "", 0, 0
         self._batches = Batches(stream, self._rendered)
         self._stream, self.model, self._exact = stream, model, exact
         self._fitted: tuple[Rig, Preprocessing] | None = None
@@ -31,18 +29,11 @@ class NetworkEstimator:
         self._batches.expect(frame, self.lookahead)
 
     def windows(self, rig: Rig) -> list[tuple[slice, slice]]:
-        """The part of each camera's image that is looked at, so that a reader need not prepare the rest."""
         check_count(len(rig), self._stream.cameras, self.model)
         return [view.window for view in fit_rig(rig, self.model, exact=self._exact).views]
 
     def restart(self) -> None:
         self._stamp_ns = None
-
-    def scene(self) -> Scene:
-        return Scene()
-
-    def close(self) -> None:
-        pass
 
     def _views(self, frame: RigFrame) -> list[Array]:
         """Of the cameras that gave an image."""
