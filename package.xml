@@ -2,8 +2,8 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>streamrig_ros</name>
-  <version>0.1.0</version>
-  <description>Multi-camera odometry for ROS 2: the StreamRig network and a geometric tracker.</description>
+  <version>1.0.0</version>
+  <description>Multi-camera odometry for ROS 2: a geometric tracker, the StreamRig network, and their hybrid.</description>
   <maintainer email="maintainers@streamrig-ros.invalid">The streamrig_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
