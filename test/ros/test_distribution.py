@@ -58,11 +58,8 @@ def test_what_rviz_shows_lies_where_the_world_does(client, frames, stereo_walk):
     for frame in frames[20:30]:
         client.pause(0.11)
         client.send(frame)
-    client.until(
-        lambda: (
-            client.got["/streamrig/landmarks"] and stamp_ns(client.got["/streamrig/landmarks"][-1]) == frame.stamp_ns
-        )
-    )
+    shown = client.got["/streamrig/landmarks"], client.got["/streamrig/tracks"]
+    client.until(lambda: all(got and stamp_ns(got[-1]) == frame.stamp_ns for got in shown))
     client.until(lambda: buffer.can_transform("odom", "streamrig/cam1", Time(nanoseconds=frame.stamp_ns)))
     right = buffer.lookup_transform("odom", "streamrig/cam1", Time(nanoseconds=frame.stamp_ns)).transform
     T_odom_cam0 = client.trajectory(30).poses[-1] @ MOUNT
@@ -73,7 +70,7 @@ def test_what_rviz_shows_lies_where_the_world_does(client, frames, stereo_walk):
     ]
 
     # Each landmark in view must fall on a green dot of the track image.
-    cloud, picture = client.got["/streamrig/landmarks"][-1], client.got["/streamrig/tracks"][-1]
+    cloud, picture = (got[-1] for got in shown)
     pixels = LENS.project(T_odom_cam0.inverse().apply(points_of(cloud)))
     u, v = ((pixels[LENS.contains(pixels, 2)] + 0.5) * picture.height / LENS.height).astype(int).T
     green = (CvBridge().imgmsg_to_cv2(picture)[v, u] == (80, 255, 0)).all(axis=1)

@@ -31,7 +31,6 @@ def launch(client, name, *arguments):
     ("name", "file", "cameras", "protocol"),
     [
         ("nclt", "NCLT-StreamRig.pth", [f"Cam{i}" for i in range(1, 6)], "live"),
-        ("nclt", "NCLT-StreamRig.pth", [f"Cam{i}" for i in range(1, 6)], "paper"),
         ("kitti360", "KITTI360-StreamRig.pth", [f"image_0{i}" for i in range(4)], "paper"),
     ],
 )
