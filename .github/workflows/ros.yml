@@ -13,6 +13,8 @@ jobs:
     container:
       image: ros:${{ matrix.distribution }}-ros-base
       options: --shm-size=2g
+    env:
+      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu  # A runner has no GPU, and no room for CUDA.
     defaults:
       run:
         shell: bash
@@ -32,3 +34,4 @@ jobs:
         run: |
           source install/setup.bash
           make -C src/streamrig_ros test-ros
+          make -C src/streamrig_ros test
