@@ -27,6 +27,14 @@ def launch(client, name, *arguments):
     client.process = client.spawn("ros2", "launch", "streamrig_ros", f"{name}.launch.py", *arguments)
 
 
+def replay(client, name, recording, *arguments, topic="/odom"):
+    """A short replay could be over before DDS has introduced the node to the client, so the client starts it."""
+    launch(client, name, f"input:={recording}", "lockstep:=true", "autostart:=false", *arguments)
+    assert client.change(CONFIGURE)
+    client.meet(topic)
+    assert client.change(ACTIVATE)
+
+
 @pytest.mark.parametrize(
     ("name", "file", "cameras", "protocol"),
     [
@@ -64,10 +72,7 @@ def test_the_general_launch_file_in_a_namespace_with_a_users_settings(client, st
 
 def test_a_launch_file_replays_a_bag_itself_and_gives_the_poses_of_run(client, stereo_walk, tmp_path):
     bag = bagging.write(tmp_path / "my bag", bagging.untidy(stereo_walk))
-    launch(client, "odometry", f"input:={bag}", "lockstep:=true", "autostart:=false")
-    assert client.change(CONFIGURE)
-    client.meet()
-    assert client.change(ACTIVATE)
+    replay(client, "odometry", bag)
     live = client.trajectory(60).of(T_BODY_OPTICAL)
     assert client.interrupt() == 0, client.log
     assert streamrig("run", bag, "-o", tmp_path) == 0
@@ -110,11 +115,11 @@ def test_other_launch_files_with_wheels_a_moved_output_and_rviz(client, tmp_path
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path), prepend=":")
     Simulation.moving(STEREO, seconds=2, wheels=1).write(tmp_path / "walk")
     client.listen(Odometry, "/visual")
-    options = "rviz:=true", "odom_topic:=visual", "odom_frame:=start", "lockstep:=true", "config:=robot_localization"
-    launch(client, name, f"input:={tmp_path / 'walk'}", *options, *[f"model:={tiny_file}"] * (name == "gct"))
+    options = "rviz:=true", "odom_topic:=visual", "odom_frame:=start", "config:=robot_localization"
+    replay(client, name, tmp_path / "walk", *options, *[f"model:={tiny_file}"] * (name == "gct"), topic="/visual")
     client.until(lambda: client.got["/streamrig/status"] and client.status.rigs == 20, timeout_s=240)
     assert client.status.estimator == {"humanoid": "geometric"}.get(name, name) and not client.got["/tf"]
-    assert client.got["/visual"][-1].pose.pose.position.x > 0.2
+    client.until(lambda: client.got["/visual"] and client.got["/visual"][-1].pose.pose.position.x > 0.2)
     assert "streamrig.rviz -f start" in client.log and "odom:=visual" in client.log
 
 
