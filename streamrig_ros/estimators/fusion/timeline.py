@@ -43,6 +43,7 @@ class Timeline:
         self._seen: list[_Seen] = []
         self._prior: list[Motion] = []
         self._map_ns = self._seen_ns = -1  # where vision's unbroken run of motions starts and ends
+        self._tried_ns = -1  # the end of the last span that held too little motion for a first scale
 
     def add_vision(self, motion: Motion) -> None:
         if motion.start_ns != self._seen_ns or not motion.seconds:
@@ -108,12 +109,13 @@ class Timeline:
         start_ns = self._settled_ns
         shared = {seen.in_units.end_ns for seen in self._seen} | {self._map_ns}
         shared &= {stamp_ns for motion in self._prior for stamp_ns in (motion.start_ns, motion.end_ns)}
-        for end_ns in sorted(shared & route.keys() - {start_ns}):
+        for end_ns in sorted(ns for ns in shared & route.keys() if ns > max(start_ns, self._tried_ns)):
             if end_ns - start_ns < _SHORTEST_SPAN_NS and any(p.start_ns == start_ns for p in self._prior):
                 continue
             vision = across((s.in_units for s in self._seen), start_ns, end_ns) if start_ns >= self._map_ns else None
             prior = across(self._prior, start_ns, end_ns)
             if vision and prior and end_ns - start_ns < _FIRST_SPAN_NS and not self.referee.can_judge(vision, prior):
+                self._tried_ns = end_ns
                 continue
             self._rebase(
                 end_ns, self.referee.judge(vision, prior, self._twist) if vision and prior else route[end_ns][0]
