@@ -105,7 +105,7 @@ class GeometricEstimator(Estimator):
 
         # Solve for the rig's pose. If the prediction served poorly, try matching descriptors instead.
         sweep = tracker.sweep(shot, found, tracker.predict(shot))
-        if tracker.doubts(sweep) and not tracker.stop.blocked:
+        if tracker.doubts(sweep) and not (sweep and tracker.stop.blocked):
             tracker, sweep = self._recover(tracker, shot, sweep)
         if sweep is None:
             return []

@@ -17,7 +17,7 @@ from streamrig_ros.tracking.mounting import UNKNOWN_SCALE_SIGMA
 from streamrig_ros.tracking.recovery import borrow_ranges, guess_pose, match_descriptors
 from streamrig_ros.tracking.rig_pose import Fix, locate
 from streamrig_ros.tracking.stop import STOPPED_PX, Stop
-from streamrig_ros.tracking.sweep import Sweep
+from streamrig_ros.tracking.sweep import MIN_TRACKS, Sweep
 from streamrig_ros.tracking.tracks import TRACK, follow, in_cameras, renew, renumbered, sighted, sightings_of, without
 from streamrig_ros.tracking.unranged import locate_unranged, step_variances
 from streamrig_ros.tracking.views import Pictures, Shot, Views, unwarped
@@ -106,6 +106,9 @@ class Tracker:
         if (guess := guess_pose(richer.window, sightings.take(np.argsort(ratios, kind="stable")), shot.delays)) is None:
             return None
         sweep = richer.sweep(shot, richer._follow(richer.tracks, shot, guess, _MATCHED_LEVELS)[0], guess)
+        # What blocks the view matches its own last picture, so there only the older landmarks are evidence.
+        if sweep and self.stop.blocked and np.count_nonzero(np.isin(sweep.tracks["landmark"], old)) < MIN_TRACKS:
+            return None
         richer.shot, richer.T_world_rig = self.shot, self.T_world_rig
         return (richer, sweep) if sweep else None
 
