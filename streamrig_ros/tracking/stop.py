@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.tracking.tracks import TRACK, expected, renumbered, without
+from streamrig_ros.tracking.tracks import TRACK, expected, in_cameras, renumbered, without
 from streamrig_ros.tracking.views import Views
 
 STOPPED_PX = 0.25
@@ -35,16 +35,21 @@ class Stop:
         flow_px = np.hypot(*(tracks["pixel"][new] - self.places["pixel"][old]).T)
         return bool(len(old) and np.median(flow_px) < STOPPED_PX * (1 + self.blocked))
 
-    def advanced(self, before: Array, after: Array, landmarks: Array, views: Views, *, in_place: bool) -> Stop:
-        """With only far tracks left, noise would pass for a step, so it is the images that end a stop."""
-        still = (in_place or self.still) and self.lasts(after)
+    def advanced(
+        self, before: Array, after: Array, landmarks: Array, views: Views, *, in_place: bool, handover: bool
+    ) -> Stop:
+        """With only far tracks left, noise would pass for a step, so it is the images that end a stop.
+
+        They cannot in a `handover`, when a camera drops out or returns and its tracks pass to other pixels.
+        """
+        still = self.still if handover else (in_place or self.still) and self.lasts(after)
         if not (in_place or still):
             return Stop()
-        hidden = expected(without(np.concatenate([before, self.hidden]), after), landmarks, views)
+        hidden = without(np.concatenate([before, self.hidden]), after)
+        hidden = np.concatenate([expected(hidden, landmarks, views), hidden.compress(~in_cameras(hidden, views))])
         blocked = still and len(hidden) > len(after)
-        return Stop(
-            hidden, self.places if blocked and self.blocked else np.concatenate([after, hidden]), still, blocked
-        )
+        kept = blocked and self.blocked and not handover
+        return Stop(hidden, self.places if kept else np.concatenate([after, hidden]), still, blocked)
 
     def renumbered(self, indices: Array) -> Stop:
         return replace(self, hidden=renumbered(self.hidden, indices), places=renumbered(self.places, indices))

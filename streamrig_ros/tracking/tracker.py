@@ -118,6 +118,7 @@ class Tracker:
         step = self.twist * (sweep.shot.stamp_ns - self.shot.stamp_ns) / 1e9
         self.slow = bool(np.linalg.norm(step * self.window.to_rad) * self.cameras.focal_px < _SLOW_PX)
         self._image_dropped = not self.shot.pictures.keys() <= sweep.shot.pictures.keys()
+        handover = self.slow and self.shot.pictures.keys() != sweep.shot.pictures.keys()
         self.shot, self.T_world_rig = sweep.shot, sweep.T_world_rig
         views = self._views(self.shot, self.T_world_rig)
         renew(sweep.tracks, views)
@@ -125,7 +126,9 @@ class Tracker:
         waiting = without(self.tracks.compress(~in_cameras(self.tracks, views)), sweep.tracks)
         tracks = np.concatenate([sweep.tracks, waiting])
         in_place = bool(np.linalg.norm(step[:3]) * self.window.nearness * self.cameras.focal_px < STOPPED_PX)
-        self.stop = self.stop.advanced(self.tracks, tracks, self.window.landmarks, views, in_place=in_place)
+        self.stop = self.stop.advanced(
+            self.tracks, tracks, self.window.landmarks, views, in_place=in_place, handover=handover
+        )
         self.tracks, self._sources = tracks, self._sources | views
 
     def needs_keyframe(self) -> bool:
