@@ -29,11 +29,11 @@ class Stop:
     still: bool = False
     blocked: bool = False
 
-    def lasts(self, tracks: Array) -> bool:
+    def lasts(self, tracks: Array, creep_px: float = 0.0) -> bool:
         """Whether most tracks are in their places. That of a hidden one was only expected, and is less exact."""
         _, old, new = np.intersect1d(self.places["landmark"], tracks["landmark"], return_indices=True)
         flow_px = np.hypot(*(tracks["pixel"][new] - self.places["pixel"][old]).T)
-        return bool(len(old) and np.median(flow_px) < STOPPED_PX * (1 + self.blocked))
+        return bool(len(old) and np.median(flow_px) < STOPPED_PX * (1 + self.blocked) + creep_px)
 
     def advanced(
         self, before: Array, after: Array, landmarks: Array, views: Views, *, in_place: bool, handover: bool
@@ -42,13 +42,14 @@ class Stop:
 
         They cannot in a `handover`, when a camera drops out or returns and its tracks pass to other pixels.
         """
-        still = self.still if handover else (in_place or self.still) and self.lasts(after)
+        # A rig that creeps out of its places, a slow step at a time, still cannot range what passes it.
+        still = self.still if handover else (in_place or self.still) and self.lasts(after, STOPPED_PX * self.blocked)
         if not (in_place or still):
             return Stop()
         hidden = without(np.concatenate([before, self.hidden]), after)
         hidden = np.concatenate([expected(hidden, landmarks, views), hidden.compress(~in_cameras(hidden, views))])
         blocked = still and len(hidden) > len(after)
-        kept = blocked and self.blocked and not handover
+        kept = blocked and self.blocked and not handover and self.lasts(after)
         return Stop(hidden, self.places if kept else np.concatenate([after, hidden]), still, blocked)
 
     def renumbered(self, indices: Array) -> Stop:

@@ -83,7 +83,8 @@ class Tracker:
         fix = self._locate(shot, tracks, first.T_world_rig)
         if fix is None:
             return None
-        if self.stop.blocked and self.stop.lasts(tracks):  # So few would fit a turn and a shift as well.
+        # So few would fit a turn and a shift as well.
+        if self.stop.blocked and len(tracks) < 2 * _QUORUM and self.stop.lasts(tracks):
             fix = replace(fix, T_world_rig=self.T_world_rig)
         elif self.stop.blocked and np.count_nonzero(fix.inliers) < _QUORUM:
             return None
