@@ -14,7 +14,7 @@ from streamrig_ros.arrays import Array
 from streamrig_ros.tracking.tracks import TRACK, expected, in_cameras, renumbered, without
 from streamrig_ros.tracking.views import Views
 
-STOPPED_PX = 0.25
+STOPPED_PX, _LEAVING_PX = 0.25, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +31,16 @@ class Stop:
 
     def lasts(self, tracks: Array, creep_px: float = 0.0) -> bool:
         """Whether most tracks are in their places. That of a hidden one was only expected, and is less exact."""
-        _, old, new = np.intersect1d(self.places["landmark"], tracks["landmark"], return_indices=True)
-        flow_px = np.hypot(*(tracks["pixel"][new] - self.places["pixel"][old]).T)
-        return bool(len(old) and np.median(flow_px) < STOPPED_PX * (1 + self.blocked) + creep_px)
+        flow_px = self._flow_px(tracks)[1]
+        return bool(len(flow_px) and np.median(flow_px) < STOPPED_PX * (1 + self.blocked) + creep_px)
+
+    def leavers(self, tracks: Array) -> Array:
+        """[N]: those that leave their places while most stay. With them, a turn and a shift would fit nearly all."""
+        leaving = np.zeros(len(tracks), bool)
+        if self.still and self.lasts(tracks):
+            known, flow_px = self._flow_px(tracks)
+            leaving[known] = flow_px > _LEAVING_PX
+        return leaving
 
     def advanced(
         self, before: Array, after: Array, landmarks: Array, views: Views, *, in_place: bool, handover: bool
@@ -54,3 +61,8 @@ class Stop:
 
     def renumbered(self, indices: Array) -> Stop:
         return replace(self, hidden=renumbered(self.hidden, indices), places=renumbered(self.places, indices))
+
+    def _flow_px(self, tracks: Array) -> tuple[Array, Array]:
+        """The indices of the tracks that have a place, and how far each is from it."""
+        _, old, new = np.intersect1d(self.places["landmark"], tracks["landmark"], return_indices=True)
+        return new, np.hypot(*(tracks["pixel"][new] - self.places["pixel"][old]).T)

@@ -179,7 +179,7 @@ class Tracker:
         return shot.stamp_ns - self.shot.stamp_ns < _PREDICTABLE_NS
 
     def _locate(self, shot: Shot, tracks: Array, guess: Pose) -> Fix | None:
-        voters = _voters(tracks)
+        voters = _voters(tracks) & ~self.stop.leavers(tracks)
         solver = locate_unranged if self.window.unranged else locate
         return solver(self.window, sightings_of(tracks, self._views(shot, guess)), voters, shot.delays, guess, _SAMPLES)
 
