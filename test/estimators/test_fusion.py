@@ -328,3 +328,8 @@ def test_wheels_carry_a_rig_whose_images_froze_at_rest(stereo_walk):
     with open_odometry() as odometry:
         frames = (RigFrame.of(t * TICK, images, frame.rig, T_prior_base=pose) for t, pose in enumerate(wheels))
         assert errors_m([odometry.track(frame) for frame in frames], wheels).max() < 1e-3
+
+
+def test_wheels_that_never_turn_do_not_pass_for_a_rig_at_rest():
+    states, _ = drive(Teller(unit=2.0), [Pose()] * 121)
+    assert not tracking(states)[4:].any() and "stands still" in states[-1].problem

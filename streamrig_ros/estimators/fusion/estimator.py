@@ -83,6 +83,8 @@ class FusedEstimator(Estimator):
             motions.append(replace(Motion.beginning(timeline.told_ns), scaled=False))
         elif motions and not motions[-1].scaled and self._prior.problem:
             self.problem = f"the rig is moving and its scale is not known, because {self._prior.problem}"
+        elif timeline.referee.stalled and not self._vision.problem:
+            self.problem = f"the cameras see the rig move, but {self._prior.name} stands still, and so gives no scale"
         self._warn(f"Going on with {self._prior.name} alone", self._vision.problem, frame.stamp_ns)
         self._warn(f"Going on without {self._prior.name}", self._prior.problem, frame.stamp_ns)
         at_odds = "it keeps contradicting the cameras, so do not rely on it here" * timeline.referee.at_odds

@@ -34,6 +34,8 @@ class Referee:
     def __init__(self, scale: Scale, *, slips: bool) -> None:
         self.overruled = 0
         """The spans on end for which vision was not believed."""
+        self.stalled = False
+        """Whether vision last moved, without a scale, while the prior stood."""
         self._scale, self._slips = scale, slips
         self._credit_s = 0.0
         self._agreed: Array | None = None  # both sides' speeds, if they agreed over the last span
@@ -46,11 +48,12 @@ class Referee:
 
     def begin_map(self) -> None:
         self._scale.forget()
-        self.overruled, self._credit_s = 0, 0.0
+        self.overruled, self._credit_s, self.stalled = 0, 0.0, False
 
     def can_judge(self, vision: Motion, prior: Motion) -> bool:
-        """A first scale needs a span in which both have moved well beyond their noise."""
-        return self._scale.known or not vision.net.distance_m or (travels(vision) and travels(prior))
+        """A first scale needs a span in which both have moved well beyond their noise. A frozen prior never will."""
+        frozen = prior.net.distance_m < 1e-6
+        return self._scale.known or not vision.net.distance_m or (travels(vision) and (travels(prior) or frozen))
 
     def judge(self, vision: Motion, prior: Motion, twist: Array | None) -> Pose:
         """`vision` is in its own unit. `twist` is that of the span before, if there was one."""
@@ -58,10 +61,11 @@ class Referee:
         surprise = scale.surprise(vision, prior)
         credible = not self._slips and sum(self._recent) >= _RECENT_SPANS / 2
         self._recent.append(surprise < _GROSS)
+        self.stalled = not scale.known and travels(vision) and not travels(prior)
         doubted = self._doubted(vision, prior, surprise)
         speeds = np.array([vision.net.distance_m, prior.net.distance_m]) / vision.seconds
         agreed, self._agreed = self._agreed, None
-        if travels(vision) and self.can_judge(vision, prior):
+        if travels(vision) and not self.stalled:
             if surprise < _GROSS:
                 self._agreed = speeds if travels(prior) else None
                 # The span that sets a scale bears nothing out.
