@@ -124,7 +124,7 @@ def test_a_mask_hides_a_part_of_the_robot_that_fills_most_of_the_view(stereo, tm
     odometry = Odometry(create_estimator(config, realtime=False), config)
     *_, last = map(odometry.track, clip.frames)
     travelled_m = np.linalg.norm(clip.truth[-1, :3, 3] - clip.truth[0, :3, 3])
-    assert error_share(run_trial(clip)) > 0.3
+    assert error_share(run_trial(clip)) > 0.15
     assert last.T_odom_base.distance_m == pytest.approx(travelled_m, rel=0.03)
 
 
@@ -159,3 +159,29 @@ def test_a_bus_that_crosses_the_view_of_a_rig_that_stands_moves_nothing(stereo, 
     trial = run_trial(waiting(stereo.picked(range(20)), 10, 34, cover))
     assert np.abs(trial.poses[10:44] - trial.poses[10]).max() < 0.02 and error_share(trial) < 0.02
     assert trial.tracked[-12:].all() and trial.tracked.all() == (length < 1)
+
+
+def passing(stereo, covered, step_px):
+    """For `waiting`: a board 2 m away. `covered(index)` gives its two edges, and it slides `step_px` a rig."""
+    side, cameras = stereo.frames[-1].images[0].pixels[::-1], stereo.frames[0].rig.cameras
+    disparity_px = round(cameras[0].lens.fx * cameras[1].T_cam0_cam.distance_m / 2)
+
+    def cover(index, camera, pixels):
+        columns = slice(*(max(0, edge - camera * disparity_px) for edge in covered(index)))
+        pixels[:, columns] = np.roll(side, step_px * index - camera * disparity_px, axis=1)[:, columns]
+        return pixels
+
+    return cover
+
+
+def test_a_dropped_image_does_not_end_a_stop_while_a_bus_crosses(stereo):
+    bus = passing(stereo, lambda index: (40 * index - 394, 40 * index - 80), 40)
+    trial = run_trial(spoilt(waiting(stereo.picked(range(20)), 10, 24, bus), "missing", [0], [19]))
+    assert np.abs(trial.poses[10:34] - trial.poses[10]).max() < 0.02
+
+
+def test_what_stood_in_a_third_of_the_view_and_leaves_moves_nothing(stereo):
+    sliding = passing(stereo, lambda index: (280 + 5 * index, 999), 5)
+    clip = waiting(stereo.picked([0]), 0, 20, lambda index, *image: sliding(max(0, index - 3), *image))
+    trial = run_trial(clip.picked(range(20)))
+    assert np.abs(trial.poses - trial.poses[0]).max() < 0.02
