@@ -34,7 +34,7 @@ _KEYFRAME_SURVIVAL, _KEYFRAME_PARALLAX_RAD = 0.7, 0.06
 _PREDICTABLE_NS, _DOUBTFUL_SHARES = 250_000_000, (0.2, 0.6)
 # After a gap only the farthest landmarks are still in view, and their ranges all err the same way.
 _LEAP_SIGMA_PER_RAD = 0.03
-_SLOW_PX = 1.0
+_SLOW_PX, _LEAP_PX = 1.0, 2.0
 
 
 class Tracker:
@@ -69,8 +69,7 @@ class Tracker:
 
     def sweep(self, shot: Shot, found: Array, guess: Pose) -> Sweep | None:
         """Solve for the pose, look again for the missing tracks where it puts them, and solve with those too."""
-        benched = found[:0] if self.cameras.elsewhere else found.compress(suspects(found, _voters(found), self.window))
-        found = without(found, benched) if len(benched) else found
+        found, benched = self._bench(found)
         if (first := self._locate(shot, found, guess)) is None:
             return None
         found, twist = found.compress(first.inliers), self.twist
@@ -79,7 +78,7 @@ class Tracker:
             shot = Shot.moving(shot.stamp_ns, shot.pictures, twist, len(shot.delays))
         missing = without(self.tracks, np.concatenate([found, benched]))
         late, sought = self._follow(missing, shot, first.T_world_rig, _SOLVED_LEVELS)
-        tracks = np.concatenate([found, late])
+        tracks, benched_late = self._bench(np.concatenate([found, late]))
         fix = self._locate(shot, tracks, first.T_world_rig)
         if fix is None:
             return None
@@ -90,7 +89,7 @@ class Tracker:
             return None
         variances = self._variances(shot, self.T_world_rig.inverse() @ fix.T_world_rig, twist)
         sweep = Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot), variances)
-        return sweep and replace(sweep, tracks=np.concatenate([sweep.tracks, benched]))
+        return sweep and replace(sweep, tracks=np.concatenate([sweep.tracks, benched, benched_late]))
 
     def doubts(self, sweep: Sweep | None) -> bool:
         return not sweep or len(sweep.tracks) < _DOUBTFUL_SHARES[not self._predictable(sweep.shot)] * len(self.tracks)
@@ -161,6 +160,17 @@ class Tracker:
         shift = adjusted.T_world_newest @ self.window.T_world_newest.inverse()
         self.T_world_rig, self.window = shift @ self.T_world_rig, adjusted
         self._sources = self._sources | self._views(self.shot, self.T_world_rig)
+
+    def _bench(self, tracks: Array) -> tuple[Array, Array]:
+        """Those that may fix the pose, and those that may be the robot's own."""
+        if self.cameras.elsewhere:
+            return tracks, tracks[:0]
+        # A part of the robot is sought where the world would be, and what is found there is some other corner.
+        before = self.tracks.compress(suspects(self.tracks, _voters(self.tracks), self.window))
+        leapt = np.hypot(*(tracks["pixel"] - tracks["first_pixel"]).T) > _LEAP_PX
+        tracks = tracks.compress(~(leapt & np.isin(tracks["landmark"], before["landmark"])))
+        suspect = suspects(tracks, _voters(tracks), self.window)
+        return tracks.compress(~suspect), tracks.compress(suspect)
 
     def _variances(self, shot: Shot, step: Pose, twist: Array) -> Array:
         """[6]: what a step has besides the images' noise."""
