@@ -124,7 +124,7 @@ class GeometricEstimator(Estimator):
         # With the last range, the map loses its unit. Whoever has learnt a scale for it must begin again.
         was_ranged, self._ranged = self._ranged, not tracker.window.unranged
         unit_lost = was_ranged and not self._ranged and not path.scaled
-        return [motion] + [Motion.beginning(stamp_ns)] * unit_lost
+        return [motion, Motion.beginning(stamp_ns)] if unit_lost else [motion]
 
     def _recover(self, tracker: Tracker, shot: Shot, sweep: Sweep | None) -> tuple[Tracker, Sweep | None]:
         """Try the cameras that stand by; then descriptors of the last good rig and, failing that, of earlier ones."""
@@ -147,6 +147,7 @@ class GeometricEstimator(Estimator):
         if (tracker := self._new_tracker(cameras, stamp_ns, pictures)) is None:
             return []
         self._run, self._past, self._hopeful_ns = (tracker, MetricPath(cameras, tracker.window)), Past(), stamp_ns
+        self._ranged = False
         self._submit(tracker)
         return [Motion.beginning(stamp_ns)]
 

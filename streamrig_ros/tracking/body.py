@@ -9,9 +9,10 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.tracking.local_map import LocalMap
+from streamrig_ros.tracking.tracks import voters
 from streamrig_ros.tracking.views import Picture, settle, unwarped
 
-_PINNED_PX = 0.4
+_PINNED_PX, _LEAP_PX = 0.4, 2.0
 # The robot is no farther than this, and at least this many times nearer than what is seen to move.
 _REACH_M, _NEARER = 3.0, 2.0
 _MIN_MOVED = 24
@@ -31,14 +32,28 @@ def off_the_robot(corners: Array, picture: Picture, elsewhere: Picture | None, r
 
 def pinned(tracks: Array) -> Array:
     """[N]: those that have never moved."""
-    return np.hypot(*(tracks["pixel"] - tracks["first_pixel"]).T) < _PINNED_PX
+    return _travel_px(tracks) < _PINNED_PX
 
 
-def suspects(tracks: Array, voters: Array, window: LocalMap) -> Array:
+def without_suspects(before: Array, found: Array, window: LocalMap) -> tuple[Array, Array]:
+    """Of the tracks found, those that may fix the pose, and those that may be the robot's own."""
+    # A part of the robot is sought where the world would be, and what is found there is some other corner.
+    suspected = np.isin(found["landmark"], before["landmark"][_suspects(before, window)])
+    found = found.compress(~(suspected & (_travel_px(found) > _LEAP_PX)))
+    suspect = _suspects(found, window)
+    return found.compress(~suspect), found.compress(suspect)
+
+
+def _travel_px(tracks: Array) -> Array:
+    return np.hypot(*(tracks["pixel"] - tracks["first_pixel"]).T)
+
+
+def _suspects(tracks: Array, window: LocalMap) -> Array:
     """[N]: the pinned tracks, if the voters that have moved outnumber those that are too far to be the robot's."""
     still, nearness = pinned(tracks), window.landmarks["nearness"][tracks["landmark"]]
-    moved = voters & ~still
+    voting = voters(tracks)
+    moved = voting & ~still
     if np.count_nonzero(moved) < _MIN_MOVED:
         return np.zeros(len(tracks), bool)
     near = nearness > max(_NEARER * np.median(nearness[moved]), 1 / (_REACH_M * window.mounting.units_per_m))
-    return still & (np.count_nonzero(moved) > np.count_nonzero(voters & still & ~near))
+    return still & (np.count_nonzero(moved) > np.count_nonzero(voting & still & ~near))

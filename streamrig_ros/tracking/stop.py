@@ -11,10 +11,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streamrig_ros.arrays import Array
-from streamrig_ros.tracking.tracks import TRACK, expected, in_cameras, renumbered, without
+from streamrig_ros.geometry.pose import Pose
+from streamrig_ros.tracking.rig_pose import Fix
+from streamrig_ros.tracking.tracks import QUORUM, TRACK, expected, in_cameras, renumbered, voters, without
 from streamrig_ros.tracking.views import Views
 
 STOPPED_PX, _LEAVING_PX = 0.25, 1.0
+# The place of a hidden track was only expected, and is less exact.
+_BLOCKED_PX = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +34,23 @@ class Stop:
     blocked: bool = False
 
     def lasts(self, tracks: Array, creep_px: float = 0.0) -> bool:
-        """Whether most tracks are in their places. That of a hidden one was only expected, and is less exact."""
+        """Whether most tracks are in their places."""
         flow_px = self._flow_px(tracks)[1]
-        return bool(len(flow_px) and np.median(flow_px) < STOPPED_PX * (1 + self.blocked) + creep_px)
+        return bool(len(flow_px) and np.median(flow_px) < (_BLOCKED_PX if self.blocked else STOPPED_PX) + creep_px)
 
-    def leavers(self, tracks: Array) -> Array:
-        """[N]: those that leave their places while most stay. With them, a turn and a shift would fit nearly all."""
-        leaving = np.zeros(len(tracks), bool)
+    def voters(self, tracks: Array) -> Array:
+        """[N]: not those that leave their places while most stay, or a turn and a shift would fit nearly all."""
+        voting = voters(tracks)
         if self.still and self.lasts(tracks):
             known, flow_px = self._flow_px(tracks)
-            leaving[known] = flow_px > _LEAVING_PX
-        return leaving
+            voting[known] &= flow_px <= _LEAVING_PX
+        return voting
+
+    def vetted(self, fix: Fix, tracks: Array, T_world_held: Pose) -> Fix | None:
+        """The few tracks at the edge of a blocked view fit a turn and a shift as well as they fit rest."""
+        if self.blocked and len(tracks) < 2 * QUORUM and self.lasts(tracks):
+            return replace(fix, T_world_rig=T_world_held)
+        return None if self.blocked and np.count_nonzero(fix.inliers) < QUORUM else fix
 
     def advanced(
         self, before: Array, after: Array, landmarks: Array, views: Views, *, in_place: bool, handover: bool
@@ -50,7 +60,8 @@ class Stop:
         They cannot in a `handover`, when a camera drops out or returns and its tracks pass to other pixels.
         """
         # A rig that creeps out of its places, a slow step at a time, still cannot range what passes it.
-        still = self.still if handover else (in_place or self.still) and self.lasts(after, STOPPED_PX * self.blocked)
+        creep_px = STOPPED_PX if self.blocked else 0.0
+        still = self.still if handover else (in_place or self.still) and self.lasts(after, creep_px)
         if not (in_place or still):
             return Stop()
         hidden = without(np.concatenate([before, self.hidden]), after)

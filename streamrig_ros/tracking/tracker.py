@@ -9,7 +9,7 @@ import numpy as np
 
 from streamrig_ros.arrays import Array
 from streamrig_ros.geometry.pose import Pose
-from streamrig_ros.tracking.body import pinned, suspects
+from streamrig_ros.tracking.body import pinned, without_suspects
 from streamrig_ros.tracking.cameras import Cameras
 from streamrig_ros.tracking.keyframes import first_scale_sigma, match_partners, new_corners, plant
 from streamrig_ros.tracking.local_map import LocalMap
@@ -26,7 +26,7 @@ from streamrig_ros.tracking.views import Pictures, Shot, Views, unwarped
 _FIRST_NEARNESS = 0.2
 # Coarse levels in a search from a predicted pose, a matched one and a solved one. Each doubles the reach, from 6 px.
 _PREDICTED_LEVELS, _MATCHED_LEVELS, _SOLVED_LEVELS = 4, 2, 1
-_SAMPLES, _QUORUM = 60, 50
+_SAMPLES = 60
 # A keyframe is due when this share of the last one's tracks is left, or the rig's path spans this parallax.
 _KEYFRAME_SURVIVAL, _KEYFRAME_PARALLAX_RAD = 0.7, 0.06
 # A prediction is trusted this far ahead. Below these shares of tracks found, within that time and beyond it,
@@ -34,7 +34,7 @@ _KEYFRAME_SURVIVAL, _KEYFRAME_PARALLAX_RAD = 0.7, 0.06
 _PREDICTABLE_NS, _DOUBTFUL_SHARES = 250_000_000, (0.2, 0.6)
 # After a gap only the farthest landmarks are still in view, and their ranges all err the same way.
 _LEAP_SIGMA_PER_RAD = 0.03
-_SLOW_PX, _LEAP_PX = 1.0, 2.0
+_SLOW_PX = 1.0
 
 
 class Tracker:
@@ -80,12 +80,7 @@ class Tracker:
         late, sought = self._follow(missing, shot, first.T_world_rig, _SOLVED_LEVELS)
         tracks, benched_late = self._bench(np.concatenate([found, late]))
         fix = self._locate(shot, tracks, first.T_world_rig)
-        if fix is None:
-            return None
-        # So few would fit a turn and a shift as well.
-        if self.stop.blocked and len(tracks) < 2 * _QUORUM and self.stop.lasts(tracks):
-            fix = replace(fix, T_world_rig=self.T_world_rig)
-        elif self.stop.blocked and np.count_nonzero(fix.inliers) < _QUORUM:
+        if (fix := fix and self.stop.vetted(fix, tracks, self.T_world_rig)) is None:
             return None
         variances = self._variances(shot, self.T_world_rig.inverse() @ fix.T_world_rig, twist)
         sweep = Sweep.vetted(shot, tracks, fix, len(found) + sought, self._predictable(shot), variances)
@@ -132,7 +127,7 @@ class Tracker:
         self.tracks, self._sources = tracks, self._sources | views
 
     def needs_keyframe(self) -> bool:
-        survival = (len(self.tracks) + self.stop.still * len(self.stop.hidden)) / self._keyframe_tracks
+        survival = (len(self.tracks) + (len(self.stop.hidden) if self.stop.still else 0)) / self._keyframe_tracks
         if self._image_dropped:  # A keyframe would lose that camera's tracks, so it waits if it can.
             return survival < _KEYFRAME_SURVIVAL**2
         parallax_rad = np.linalg.norm(self.T_world_rig.t - self.window.T_world_newest.t) * self.window.nearness
@@ -162,15 +157,7 @@ class Tracker:
         self._sources = self._sources | self._views(self.shot, self.T_world_rig)
 
     def _bench(self, tracks: Array) -> tuple[Array, Array]:
-        """Those that may fix the pose, and those that may be the robot's own."""
-        if self.cameras.elsewhere:
-            return tracks, tracks[:0]
-        # A part of the robot is sought where the world would be, and what is found there is some other corner.
-        before = self.tracks.compress(suspects(self.tracks, _voters(self.tracks), self.window))
-        leapt = np.hypot(*(tracks["pixel"] - tracks["first_pixel"]).T) > _LEAP_PX
-        tracks = tracks.compress(~(leapt & np.isin(tracks["landmark"], before["landmark"])))
-        suspect = suspects(tracks, _voters(tracks), self.window)
-        return tracks.compress(~suspect), tracks.compress(suspect)
+        return (tracks, tracks[:0]) if self.cameras.elsewhere else without_suspects(self.tracks, tracks, self.window)
 
     def _variances(self, shot: Shot, step: Pose, twist: Array) -> Array:
         """[6]: what a step has besides the images' noise."""
@@ -189,7 +176,7 @@ class Tracker:
         return shot.stamp_ns - self.shot.stamp_ns < _PREDICTABLE_NS
 
     def _locate(self, shot: Shot, tracks: Array, guess: Pose) -> Fix | None:
-        voters = _voters(tracks) & ~self.stop.leavers(tracks)
+        voters = self.stop.voters(tracks)
         solver = locate_unranged if self.window.unranged else locate
         return solver(self.window, sightings_of(tracks, self._views(shot, guess)), voters, shot.delays, guess, _SAMPLES)
 
@@ -202,8 +189,3 @@ class Tracker:
     def _leading(self, shot: Shot, T_world_rig: Pose) -> Views:
         views = self._views(shot, T_world_rig)
         return {camera: views[camera] for camera in self.cameras.leaders(list(views))}
-
-
-def _voters(tracks: Array) -> Array:
-    """New tracks may all lie on one moving object, so they have no vote while there are enough others."""
-    return tracks["proven"] | (np.count_nonzero(tracks["proven"]) < _QUORUM)

@@ -28,6 +28,7 @@ TRACK = np.dtype(
 )
 # A patch is cut afresh once it has been stretched by this factor, or its correlation has fallen this low.
 _MAX_STRETCH, _WORN_CORRELATION = 1.4, 0.9
+QUORUM = 50
 
 
 def begin(view: View, camera: int, pixels: Array, landmarks: Array) -> Array:
@@ -98,6 +99,11 @@ def given_pixels(tracks: Array, pictures: Pictures, rig: Rig) -> dict[int, Array
 
 def without(tracks: Array, others: Array) -> Array:
     return tracks.compress(~np.isin(tracks["landmark"], others["landmark"]))
+
+
+def voters(tracks: Array) -> Array:
+    """[N]: new tracks may all lie on one moving object, so they have no vote while there are enough others."""
+    return tracks["proven"] | (np.count_nonzero(tracks["proven"]) < QUORUM)
 
 
 def renumbered(tracks: Array, indices: Array) -> Array:

@@ -116,15 +116,15 @@ def test_a_rig_that_is_back_where_it_was_does_not_take_the_world_for_the_robot(s
 
 def test_a_mask_hides_a_part_of_the_robot_that_fills_most_of_the_view(stereo, tmp_path):
     body = np.tile(stereo.frames[-1].images[0].pixels[::-3, ::3], (3, 3, 1)[: stereo.frames[0].images[0].pixels.ndim])
-    clip = stereo.edited(lambda _, __, pixels: np.concatenate([pixels[:100], body[100:, :448]]))
+    clip = stereo.edited(lambda _, __, pixels: np.concatenate([pixels[:72], body[72:, :448]]))
     mask = np.zeros((72, 112), np.uint8)
-    mask[:25] = 255
+    mask[:18] = 255
     cv2.imwrite(str(tmp_path / "mask.png"), mask)
     config = Config(masks=f"{tmp_path}/mask.png,none")
     odometry = Odometry(create_estimator(config, realtime=False), config)
     *_, last = map(odometry.track, clip.frames)
     travelled_m = np.linalg.norm(clip.truth[-1, :3, 3] - clip.truth[0, :3, 3])
-    assert error_share(run_trial(clip)) > 0.15
+    assert error_share(run_trial(clip)) > 0.5
     assert last.T_odom_base.distance_m == pytest.approx(travelled_m, rel=0.03)
 
 

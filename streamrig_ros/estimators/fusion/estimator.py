@@ -87,7 +87,7 @@ class FusedEstimator(Estimator):
             self.problem = f"the cameras see the rig move, but {self._prior.name} stands still, and so gives no scale"
         self._warn(f"Going on with {self._prior.name} alone", self._vision.problem, frame.stamp_ns)
         self._warn(f"Going on without {self._prior.name}", self._prior.problem, frame.stamp_ns)
-        at_odds = "it keeps contradicting the cameras, so do not rely on it here" * timeline.referee.at_odds
+        at_odds = "it keeps contradicting the cameras, so do not rely on it here" if timeline.referee.at_odds else ""
         self._warn(f"Doubting {self._prior.name}", at_odds, frame.stamp_ns)
         return motions
 

@@ -24,7 +24,7 @@ _CREDIT_RATE = 3.0
 _METRES = np.array([1.0] * 3 + [2.0] * 3)
 # The prior overrules vision only if it is this many times nearer to the motion so far.
 _CLEARLY = 3.0
-# A network in a scene that it does not know is steady and wrong, so it must have agreed in most of this many spans.
+# A network in a scene that it does not know is steady and wrong, so it must have agreed in half of this many spans.
 _RECENT_SPANS = 6
 
 
