@@ -18,6 +18,8 @@ _MAX_MATCHES = 400
 _SAMPLES = 1000
 # A feature's range is that of the nearest track's landmark, to about this share.
 _BORROWED_SIGMA = 0.2
+# Descriptors survive no greater change of view. Beyond it, the match is a wall's mirror image, seen from behind.
+_MIN_VIEW_COSINE = 0.5
 
 
 def match_descriptors(sources: Views, targets: Views) -> tuple[dict[int, Array], Array, Array, Array]:
@@ -59,7 +61,11 @@ def guess_pose(window: LocalMap, sightings: Array, delays: Array) -> Pose | None
     fix = locate(
         window, sightings, np.ones(len(sightings), bool), delays, Pose(turn, window.T_world_newest.t), _SAMPLES
     )
-    return fix.T_world_rig if fix else None
+    if not fix:
+        return None
+    seen = window.landmarks.take(sightings["landmark"])
+    cosines = np.einsum("ni,ni->n", bearings(seen, fix.T_world_rig.t)[0], seen["direction"])
+    return fix.T_world_rig if np.median(cosines) > _MIN_VIEW_COSINE else None
 
 
 def _describe(views: Views) -> tuple[Array, Array, Array]:
