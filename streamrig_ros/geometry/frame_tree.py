@@ -13,7 +13,7 @@ from streamrig_ros.geometry.pose import Pose
 HISTORY_NS = 10_000_000_000
 _MAX_SAMPLES = 20_000
 _SAME_TIME_NS = 1_000_000_000  # Stamps further apart are of another clock, or of a source that has stopped.
-_AT_REST = 0.005, 0.25  # metres, degrees
+_AT_REST = 0.002, 0.1  # metres, degrees. A joint that is turning round can then be off by four times as much.
 _EXTRAPOLATION_NS = 20_000_000
 
 

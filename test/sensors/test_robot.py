@@ -72,6 +72,15 @@ def test_the_last_position_of_a_joint_that_moves_never_stands_in(turned_ms_ago):
             robot.tree.lookup("base", "head", ms * 10**6, hold_ns=SECOND)
 
 
+def test_a_head_that_turns_round_slowly_is_never_held_half_a_degree_off():
+    robot, neck_rad = described(), lambda ms: np.radians(30) * np.cos(np.pi * ms / 2000)
+    for ms in range(-500, 500, 2):
+        robot.add_joint_positions(ms * 10**6, [("neck", neck_rad(ms))])
+        for late_ms in (60, 90) if ms > -300 else ():
+            if pose := robot.tree.link("head").at((ms + late_ms) * 10**6, SECOND):
+                assert abs(pose.angle_deg - np.degrees(neck_rad(ms + late_ms))) < 0.5
+
+
 def test_joint_states_take_over_from_a_tf_that_has_stopped():
     robot = described()
     robot.add_transform(stamped("base", "head", 0.0, seconds=1), static=False)
