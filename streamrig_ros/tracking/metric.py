@@ -14,7 +14,7 @@ from streamrig_ros.tracking.local_map import LocalMap
 from streamrig_ros.tracking.mounting import CLAIMED_SCALE_SIGMA, USELESS_SCALE_SIGMA
 from streamrig_ros.tracking.unranged import STEP_SIGMA
 
-# The rig rests once the image has stayed within this distance for this long.
+# The rig rests once the image has stayed within this distance for this long, and for two steps: one may be chance.
 _REST_PX, _REST_NS = 0.1, 200_000_000
 
 
@@ -22,12 +22,13 @@ class _Stillness:
     """Tells whether a point has stayed near one place. It is still until it is seen to move."""
 
     def __init__(self, place: Array) -> None:
-        self._place, self._since_ns, self.still = place, 0, True
+        self._place, self._since_ns, self._steps, self.still = place, 0, 0, True
 
     def update(self, place: Array, tolerance: float, stamp_ns: int) -> None:
+        self._steps += 1
         if np.linalg.norm(place - self._place) > tolerance:
-            self._place, self._since_ns, self.still = place, stamp_ns, False
-        elif not self.still and stamp_ns - self._since_ns >= _REST_NS:
+            self._place, self._since_ns, self._steps, self.still = place, stamp_ns, 0, False
+        elif not self.still and self._steps > 1 and stamp_ns - self._since_ns >= _REST_NS:
             self._place, self.still = place, True
 
 

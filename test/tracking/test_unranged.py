@@ -38,6 +38,11 @@ def test_a_start_at_rest_beside_something_that_moves_is_rest_and_leaves_a_steady
     )
 
 
+def test_a_slow_camera_that_has_moved_off_is_not_taken_to_rest_again(walk):
+    tracked = run_trial(walk("ladybug", 3.2, world=503, seed=503)).tracked
+    assert tracked[:10].all() and not tracked[11:].any()
+
+
 def test_a_long_wait_in_a_crowd_keeps_the_unit(walk, estimator):
     clip = waiting(walk("ring", 6).picked(range(30)).with_cameras([0, 2]), 20, 40, passer_by(47, 100))
     unit = units(clip, [estimator.step(frame)[0] for frame in clip.frames])
