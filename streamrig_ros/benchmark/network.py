@@ -49,7 +49,7 @@ def measure(inputs: Inputs) -> Iterator[Figure]:
     networks = randomised()
     yield from whole_on_cpu(networks, inputs.repeats)
     yield from backend_on_cpu(networks)
-    yield from _loading(networks)
+    yield from _loading(networks, inputs.repeats)
 
 
 def whole_on_cpu(networks: Networks, rigs: int) -> Iterator[Figure]:
@@ -82,7 +82,7 @@ def backend_on_cpu(networks: Networks) -> Iterator[Figure]:
     yield Figure(name, "ms a rig", ours_ms, most=1 / 1.25, against="the baseline", baseline=eager_ms)
 
 
-def _loading(networks: Networks) -> Iterator[Figure]:
+def _loading(networks: Networks, repeats: int) -> Iterator[Figure]:
     """Into bfloat16, from files that the system has cached, by a new process."""
     frontend, backend = (
         {renamed(name, names): tensor for name, tensor in network.state_dict().items()}
@@ -91,13 +91,15 @@ def _loading(networks: Networks) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         save_file(frontend, frontend_path := Path(folder, "model.safetensors"))
         torch.save(backend, backend_path := Path(folder, "backend.pth"))
-        bare, loaded = (run_python(program, frontend_path, backend_path) for program in (_IMPORT, _IMPORT + _LOAD))
+        bare = run_python(_IMPORT)
+        runs = [run_python(_IMPORT + _LOAD, frontend_path, backend_path) for _ in range(repeats)]
     for network in networks:
         network.set_precision(torch.bfloat16)
     held_mib = sum(weight.nbytes for network in networks for weight in network.parameters()) / 2**20
-    yield Figure("loading", "s, with the imports", loaded.wall_s, most=5)
+    yield Figure("loading", "s, with the imports", float(np.median([run.wall_s for run in runs])), most=5)
+    yield Figure("loading", "s, the slowest", max(run.wall_s for run in runs))
     yield Figure(
-        "loading", "MiB more", loaded.peak_mib - bare.peak_mib, most=1.5, against="the weights", baseline=held_mib
+        "loading", "MiB more", runs[-1].peak_mib - bare.peak_mib, most=1.5, against="the weights", baseline=held_mib
     )
 
 
