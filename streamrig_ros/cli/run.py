@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -12,7 +11,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from streamrig_ros.cli.eval import summary
 from streamrig_ros.cli.options import add_network, add_recording, config_from, recording_from
 from streamrig_ros.evaluation.trajectory import read_tum
-from streamrig_ros.geometry.rig import Rig, RigFrame
+from streamrig_ros.geometry.rig import RigFrame
 from streamrig_ros.inspection.epipolar import misfits
 from streamrig_ros.recordings.bags.files import bag_files
 from streamrig_ros.recordings.runner import run_recording
@@ -48,7 +47,7 @@ def main(args: argparse.Namespace) -> None:
     print(f"Wrote {', '.join(str(args.out / name) for name in written)} and {args.out / 'report.html'}")
 
 
-def _audit(frame: RigFrame, cameras: int = 4) -> None:
+def _audit(frame: RigFrame) -> None:
     """A calibration that is a degree off still tracks, with the wrong scale."""
-    for fault in misfits([replace(frame, images=frame.images[:cameras], rig=Rig(frame.rig.cameras[:cameras]))]):
+    for fault in misfits([frame]):
         _log.warning("In the first rig, %s. `streamrig check` tests more rigs.", fault)

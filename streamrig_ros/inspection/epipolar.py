@@ -21,6 +21,8 @@ _MIN_MATCHES = 30
 _MAX_SIDE_PX = 1280
 _MIN_BASELINE_M = 0.01
 _MAX_BEHIND = 0.3
+# Few enough that tracking does not suffer on a small computer.
+_QUICK_CAMERAS = 4
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,9 @@ class PairCheck:
 
 
 def misfits(frames: Sequence[RigFrame]) -> list[str]:
-    """What is wrong with the calibration, in words."""
-    rig = frames[0].rig
+    """What is wrong with the calibration of the first few cameras, in words."""
+    rig = Rig(frames[0].rig.cameras[:_QUICK_CAMERAS])
+    frames = [replace(frame, images=frame.images[:_QUICK_CAMERAS], rig=rig) for frame in frames]
     return [words(pair, rig) for pair in (check_pairs(frames) if len(rig) > 1 else ()) if pair.fault]
 
 

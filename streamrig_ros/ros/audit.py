@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 
 from streamrig_ros.config import Config
 from streamrig_ros.geometry.rig import Rig, RigFrame
@@ -15,7 +14,7 @@ from streamrig_ros.sensors.extrinsics import looks_up
 _log = logging.getLogger(__name__)
 
 # Few enough that tracking does not suffer on a small computer.
-_RIGS, _CAMERAS = 2, 4
+_RIGS = 2
 _APART_NS = 1_000_000_000
 
 
@@ -32,7 +31,7 @@ class Audit:
             self._rig, self._frames, self._faults, self._axes = frame.rig, [], None, self._doubt_axes(frame)
         if self._faults or (self._frames and 0 <= frame.stamp_ns - self._frames[-1].stamp_ns < _APART_NS):
             return
-        self._frames.append(replace(frame, images=frame.images[:_CAMERAS], rig=Rig(frame.rig.cameras[:_CAMERAS])))
+        self._frames.append(frame)
         if len(self._frames) == _RIGS:
             self._faults, self._frames = self._thread.submit(misfits, self._frames), []
 
